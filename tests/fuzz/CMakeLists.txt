@@ -1,0 +1,1 @@
+# The parsers' fuzz targets.

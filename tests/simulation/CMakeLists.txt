@@ -1,0 +1,1 @@
+# Runs the real stages over a store that fails.
