@@ -36,6 +36,7 @@ add_subdirectory(src)
 
 include(CTest)
 if(BUILD_TESTING)
+  add_subdirectory(bench)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/simulation)
   add_subdirectory(tests/fuzz)

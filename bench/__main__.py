@@ -6,12 +6,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import budget, history, load, merge, overview, partitions
-from bench.harness import Bench, BenchError, machine
+from bench import budget, crawl, history, load, merge, overview, partitions, pruning, scaling
+from bench.harness import Bench, BenchError, SlowPeers, machine
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "trades": load.trades,
     "events": load.events,
+    "http": crawl.large,
+    "tiny": crawl.tiny,
+    "tenfold": scaling.many_files,
+    "one-file": scaling.one_file,
+    "pruning": pruning.run,
     "budget": budget.run,
     "merge": merge.run,
     "history": history.run,
@@ -28,6 +33,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, required=True, help="the folder for workloads and scratch lakes")
     parser.add_argument("--scale", type=float, default=1, help="multiplies sizes; targets apply only at 1")
     parser.add_argument("--repeat", type=int, default=3, help="runs behind each median (default: 3)")
+    peers = parser.add_mutually_exclusive_group(required=True)
+    peers.add_argument("--quick", action="store_true", help="leave out dlt, Spark and PyArrow's loads")
+    peers.add_argument("--slow-peers", type=Path, nargs=2, help=argparse.SUPPRESS)  # given by ./dev
     arguments = parser.parse_args()
     if arguments.scale <= 0 or arguments.repeat < 1:
         parser.error("--scale and --repeat must be positive")
@@ -39,11 +47,12 @@ def main() -> int:
     data: Path = arguments.data.resolve()
     data.mkdir(parents=True, exist_ok=True)
     print(machine())
+    slow_peers = None if arguments.quick else SlowPeers(*arguments.slow_peers)
     failed = []
     for name in arguments.names or BENCHMARKS:
         print(f"\n{name}", flush=True)
         with tempfile.TemporaryDirectory(prefix="scratch-", dir=data) as scratch:
-            bench = Bench(data, Path(scratch), arguments.scale, arguments.repeat)
+            bench = Bench(data, Path(scratch), arguments.scale, arguments.repeat, slow_peers)
             try:
                 BENCHMARKS[name](bench)
             except BenchError as error:

@@ -4,12 +4,13 @@ import json
 import os
 import platform
 import re
+import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ import duckdb
 from pyiceberg.table import StaticTable, Table
 
 HERE = Path(__file__).resolve().parent
-TARN = Path(os.environ.get("TARN", HERE.parent / "build/bin/tarn")).resolve()
+BUILD = HERE.parent / "build"
+TARN = Path(os.environ.get("TARN", BUILD / "bin/tarn")).resolve()
 MB = 1_000_000
 CORES = len(os.sched_getaffinity(0))
 
@@ -29,7 +31,7 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Usage:
     seconds: float
-    peak_bytes: int
+    peak_bytes: int = 0  # known only of a whole process
 
     @staticmethod
     def of(runs: Sequence["Usage"]) -> "Usage":
@@ -37,7 +39,33 @@ class Usage:
         return Usage(statistics.median(run.seconds for run in runs), max(run.peak_bytes for run in runs))
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} s, peak {self.peak_bytes / MB:.0f} MB"
+        return f"{self.seconds:.3f} s" + (f", peak {self.peak_bytes / MB:.0f} MB" if self.peak_bytes else "")
+
+    def beside(self, base: "Usage") -> str:
+        return f"{self.seconds / base.seconds:6.2f}×  {self}"
+
+
+@dataclass
+class Outcome:
+    """What a load cost, and the Parquet files that it left."""
+
+    usage: Usage
+    files: list[Path]
+    size: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.size = sum(file.stat().st_size for file in self.files)
+
+
+type Contender = Callable[[Path], Outcome]  # loads into a folder that does not exist yet
+
+
+@dataclass(frozen=True)
+class SlowPeers:
+    """The environments of the peers that have their own."""
+
+    dlt: Path
+    spark: Path
 
 
 @dataclass
@@ -48,6 +76,7 @@ class Bench:
     scratch: Path
     scale: float
     repeat: int
+    slow_peers: SlowPeers | None
     failed: bool = False
 
     def scaled(self, size: int, least: int = 1) -> int:
@@ -55,6 +84,26 @@ class Bench:
 
     def report(self, label: str, figure: object) -> None:
         print(f"  {label:<36}{figure}", flush=True)
+
+    def take_turns(
+        self, contenders: Mapping[str, Contender], check: Callable[[str, list[Path]], None], repeat: int = 0
+    ) -> dict[str, Outcome]:
+        """Runs each in turn, checking every output, and reports their medians as multiples of the first's."""
+        runs: dict[str, list[Usage]] = {name: [] for name in contenders}
+        outcomes = {}
+        for _ in range(repeat or self.repeat):
+            for name, contender in contenders.items():
+                os.sync()  # so that none waits for what the one before left unwritten
+                outcome = outcomes[name] = contender(self.scratch / "turn")
+                check(name, outcome.files)
+                shutil.rmtree(self.scratch / "turn", ignore_errors=True)
+                runs[name].append(outcome.usage)
+                outcome.usage = Usage.of(runs[name])
+        first = next(iter(outcomes.values()))
+        for name, outcome in outcomes.items():
+            written = f", wrote {outcome.size / MB:,.1f} MB" if outcome.files else ""
+            self.report(name, outcome.usage.beside(first.usage) + written)
+        return outcomes
 
     def target(self, text: str, met: bool) -> None:
         if self.scale != 1:
@@ -68,6 +117,27 @@ class Bench:
         self.failed = True
 
 
+def execute(command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> str:
+    """The command's output. It inherits no variable, so no proxy comes between it and a loopback server."""
+    done = subprocess.run(command, env=variables or {}, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise BenchError(f"{' '.join(map(str, command))} ended with {done.returncode}: {done.stderr.strip()}")
+    return done.stdout
+
+
+def measure(command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> tuple[Usage, str]:
+    """What a whole process uses from its start to its exit, and its output."""
+    printed = execute([sys.executable, "-I", "-S", HERE / "launcher.py", *command], variables)
+    output, _, figures = printed.removesuffix("\n").rpartition("\n")
+    seconds, peak_bytes = figures.split()
+    return Usage(float(seconds), int(peak_bytes)), output
+
+
+def version_in(environment: Path, package: str) -> str:
+    program = f"from importlib.metadata import version; print(version({package!r}))"
+    return execute([environment / "bin/python", "-I", "-c", program]).strip()
+
+
 class Lake:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -77,20 +147,13 @@ class Lake:
         (self.folder / name).write_text(json.dumps(settings))  # JSON is YAML
 
     def run(self, pipeline: str, *options: str) -> Usage:
-        """Measures `tarn run` as a whole process, from its start to its exit."""
-        launcher = [sys.executable, "-I", "-S", str(HERE / "launcher.py")]
-        seconds, peak_bytes = self.tarn("run", pipeline, *options, through=launcher).split()
-        return Usage(float(seconds), int(peak_bytes))
+        return self.measure("run", pipeline, *options)[0]
 
-    def tarn(self, *arguments: str, through: Sequence[str] = ()) -> str:
-        command = [*through, str(TARN), "-C", str(self.folder), *arguments]
-        # An empty environment has no proxy to come between Tarn and a loopback server.
-        done = subprocess.run(command, env={}, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise BenchError(
-                f"tarn {' '.join(arguments)} ended with {done.returncode}: {done.stderr.strip()}"
-            )
-        return done.stdout
+    def measure(self, *arguments: str) -> tuple[Usage, str]:
+        return measure([TARN, "-C", self.folder, *arguments])
+
+    def tarn(self, *arguments: str) -> str:
+        return execute([TARN, "-C", self.folder, *arguments])
 
     @contextmanager
     def serve(self) -> Iterator[tuple[str, int]]:

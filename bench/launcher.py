@@ -1,7 +1,7 @@
-"""Runs a command, and prints its seconds and peak bytes. Exits with the command's status.
+"""Runs a command, and after its output prints a line of its seconds and peak bytes.
 
 Linux starts a child's peak memory at its parent's size. The benchmark's own process holds DuckDB and
-PyIceberg, so it measures through this small one.
+PyIceberg, so it measures through this small one, which exits with the command's status.
 """
 
 import os
@@ -9,9 +9,8 @@ import sys
 import time
 
 if __name__ == "__main__":
-    discard_output = (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)
     start = time.perf_counter()
-    child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=[discard_output])
+    child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
     _, status, usage = os.wait4(child, 0)
-    print(time.perf_counter() - start, usage.ru_maxrss * 1024)
+    print(f"\n{time.perf_counter() - start} {usage.ru_maxrss * 1024}")
     sys.exit(os.waitstatus_to_exitcode(status))

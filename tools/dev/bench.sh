@@ -2,6 +2,12 @@
 # `./dev bench`. Sourced by ./dev, which sets $root and $cache.
 
 bench() {
-  build tarn
-  python_module bench --data "$cache/bench" "$@"
+  local dlt spark peers=()
+  build tarn simdjson_scan
+  if [[ ! " $* " =~ \ (--quick|--help|-h)\  ]]; then
+    dlt=$(environment bench)
+    spark=$(environment engines)
+    peers=(--slow-peers "$dlt" "$spark")
+  fi
+  python_module bench --data "$cache/bench" "${peers[@]}" "$@"
 }
