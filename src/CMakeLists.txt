@@ -42,6 +42,7 @@ target_link_libraries(tarn PRIVATE tarn_cli)
 
 # The code that runs once for each value. The parsers are inlined at link time: a call returns their
 # std::optional through memory, in a way that stalls Intel's cores.
-set_source_files_properties(decode/decoder.cc decode/surveyor.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(decode/decoder.cc decode/surveyor.cc iceberg/parquet_column.cc iceberg/parquet_levels.cc
+                            iceberg/parquet_runs.cc PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(base/numbers.cc base/time.cc decode/scalars.cc PROPERTIES
                             COMPILE_OPTIONS "-O3;-flto;-ffat-lto-objects")

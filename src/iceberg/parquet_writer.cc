@@ -1,20 +1,19 @@
 #include "iceberg/parquet_writer.h"
 
-#include <arrow/array.h>
-#include <arrow/array/util.h>
+#include <arrow/array/data.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
-#include <arrow/scalar.h>
+#include <arrow/type.h>
 #include <arrow/util/byte_size.h>
+#include <arrow/util/compression.h>
 #include <arrow/util/key_value_metadata.h>
-#include <parquet/arrow/writer.h>
+#include <parquet/column_writer.h>
 #include <parquet/file_writer.h>
 
 #include <algorithm>
-#include <cmath>
-#include <unordered_set>
 
 #include "base/version.h"
+#include "iceberg/parquet_column.h"
 #include "iceberg/parquet_metrics.h"
 #include "iceberg/parquet_schema.h"
 #include "storage/arrow_status.h"
@@ -25,153 +24,124 @@ namespace {
 
 // Measured before encoding. A row group is held in memory, compressed, until it is finished.
 constexpr std::int64_t kRowGroupBytes = 64 << 20;
+// A larger batch is encoded in parts, between which pages can end.
+constexpr std::int64_t kPartBytes = 1 << 20;
 
-void collect_leaves(const std::shared_ptr<arrow::ArrayData>& data, arrow::ArrayDataVector& leaves) {
-  if (data->child_data.empty()) leaves.push_back(data);
-  for (const auto& child : data->child_data) collect_leaves(child, leaves);
+constexpr auto kCompression = arrow::Compression::ZSTD;
+constexpr int kCompressionLevel = 1;
+
+std::unexpected<Error> cannot_write(const std::string& path, const parquet::ParquetException& error) {
+  return fail("cannot write {}: {}", path, error.what());
 }
 
-// Filling a dictionary that then overflows costs more than all the rest of writing a column, so one is used
-// only where the first values repeat.
-bool values_repeat(const arrow::ArrayData& leaf) {
-  constexpr std::int64_t kSampleSize = 4096;
-  if (leaf.type->id() == arrow::Type::DICTIONARY) return true;
-  const int width = leaf.type->byte_width();
-  if (width == 0) return false;  // booleans
-  std::unordered_set<std::string_view> distinct;
-  std::size_t sampled = 0;
-  for (std::int64_t i = 0; i < std::min(leaf.length, kSampleSize); ++i) {
-    if (leaf.IsNull(i)) continue;
-    ++sampled;
-    if (width > 0) {
-      distinct.emplace(leaf.buffers[1]->data_as<char>() + (leaf.offset + i) * width, width);
-    } else {
-      const auto* offsets = leaf.GetValues<std::int32_t>(1);
-      distinct.emplace(leaf.buffers[2]->data_as<char>() + offsets[i], offsets[i + 1] - offsets[i]);
-    }
-  }
-  return distinct.size() * 4 <= sampled;
-}
-
-template <typename Array>
-std::int64_t count_nans(const arrow::Array& column) {
-  return std::count_if(static_cast<const Array&>(column).begin(), static_cast<const Array&>(column).end(),
-                       [](auto value) { return value && std::isnan(*value); });
-}
-
-void find_floating_fields(const std::vector<Field>& fields, std::vector<int>& ids) {
-  for (const Field& field : fields) {
-    if (field.type.is_floating()) ids.push_back(field.id);
-    if (field.type.kind == TypeKind::kStruct) find_floating_fields(field.type.fields, ids);
-  }
-}
-
-class ArrowParquetWriter final : public ParquetWriter {
+class FileWriter final : public ParquetWriter {
  public:
-  ArrowParquetWriter(const TableMetadata& table, const Constants& constants, DataFile file,
-                     std::unique_ptr<OutputFile> output)
+  FileWriter(const TableMetadata& table, const Constants& constants, DataFile file,
+             std::unique_ptr<OutputFile> output)
       : table_(table),
         constants_(constants),
+        batch_schema_(to_arrow(varying_fields(table.schema(), constants))),
         file_(std::move(file)),
         output_(std::move(output)),
-        sink_(tarn::to_arrow(*output_)) {
-    std::vector<int> floating;
-    find_floating_fields(table.schema().fields, floating);
-    for (const int id : floating) floating_paths_[id] = table.schema().path_to(id);
+        sink_(tarn::to_arrow(*output_)),
+        codec_(parquet::GetCodec(kCompression, kCompressionLevel)) {
+    schema_.Init(to_parquet(table.schema()));
+    footer_ = parquet::FileMetaDataBuilder::Make(
+        &schema_, parquet::WriterProperties::Builder().compression(kCompression)->build());
+    for (int i = 0; i < schema_.num_columns(); ++i) {
+      columns_.push_back(ColumnEncoder::make(*schema_.Column(i), *codec_));
+    }
+    PARQUET_THROW_NOT_OK(sink_->Write("PAR1"));
   }
 
-  Status write(const arrow::RecordBatch& batch) override {
-    const Batch whole = TRY(with_constants(batch));
-    if (!writer_) TRY(start(*whole));
-    if (row_group_bytes_ >= kRowGroupBytes) {
-      TRY_ARROW(writer_->NewBufferedRowGroup());
-      row_group_bytes_ = 0;
+  Status write(const arrow::RecordBatch& batch) override try {
+    // The encoders read the buffers as these types say.
+    if (!std::ranges::equal(
+            batch.column_data(), batch_schema_->fields(),
+            [](const auto& column, const auto& field) { return column->type->Equals(field->type()); })) {
+      return fail("cannot write {}: the rows have other columns than the table", file_.path);
     }
-    row_group_bytes_ += TRY_ARROW(arrow::util::ReferencedBufferSize(batch));
-    for (const auto& [id, path] : floating_paths_) {
-      const auto column = TRY(column_at(*whole, path));
-      file_.nan_counts[id] += column->type_id() == arrow::Type::FLOAT
-                                  ? count_nans<arrow::FloatArray>(*column)
-                                  : count_nans<arrow::DoubleArray>(*column);
+    const std::int64_t bytes = TRY_ARROW(arrow::util::ReferencedBufferSize(batch));
+    const std::int64_t rows = batch.num_rows();
+    const std::int64_t parts = std::min(bytes / kPartBytes + 1, rows);
+    for (std::int64_t part = 0; part < parts; ++part) {
+      if (group_bytes_ >= kRowGroupBytes) write_row_group();
+      TRY(encode(batch, rows * part / parts, rows * (part + 1) / parts));
+      group_bytes_ += bytes / parts;
     }
-    return from_arrow(writer_->WriteRecordBatch(*whole));
+    return {};
+  } catch (const parquet::ParquetException& error) {
+    return cannot_write(file_.path, error);
   }
 
   std::int64_t bytes_written() const override { return sink_->Tell().ValueOr(0); }
 
-  Result<DataFile> close() override {
-    TRY_ARROW(writer_->Close());
+  Result<DataFile> close() override try {
+    if (group_rows_ > 0) write_row_group();
+    const auto footer =
+        footer_->Finish(arrow::key_value_metadata({"tarn.version"}, {std::string(version())}));
+    parquet::WriteFileMetaData(*footer, sink_.get());
     file_.size = bytes_written();
     TRY_ARROW(sink_->Close());
     TRY(output_->commit());
-    collect_metrics(*writer_->metadata(), table_, file_);
+
+    collect_metrics(*footer, table_, file_);
+    for (int i = 0; i < schema_.num_columns(); ++i) {
+      const int id = schema_.Column(i)->schema_node()->field_id();
+      if (schema_.Column(i)->max_repetition_level() == 0 && table_.schema().find(id)->type.is_floating()) {
+        file_.nan_counts[id] = columns_[i]->nan_count();
+      }
+    }
     return std::move(file_);
+  } catch (const parquet::ParquetException& error) {
+    return cannot_write(file_.path, error);
   }
 
  private:
-  // Each constant becomes a dictionary of one entry, which Parquet stores without looking at the rows.
-  Result<Batch> with_constants(const arrow::RecordBatch& batch) const {
-    arrow::FieldVector fields;
-    arrow::ArrayVector columns;
-    const auto zeros = TRY_ARROW(arrow::MakeArrayFromScalar(arrow::Int8Scalar(0), batch.num_rows()));
-    int next = 0;
+  Status encode(const arrow::RecordBatch& batch, std::int64_t first, std::int64_t end) {
+    auto array = batch.column_data().begin();
+    auto column = columns_.begin();
     for (const Field& field : table_.schema().fields) {
       if (const auto constant = constants_.find(field.id); constant != constants_.end()) {
-        const auto value = TRY_ARROW(arrow::MakeArrayFromScalar(arrow::StringScalar(constant->second), 1));
-        columns.push_back(std::make_shared<arrow::DictionaryArray>(
-            arrow::dictionary(arrow::int8(), arrow::utf8()), zeros, value));
+        (*column++)->add_constant(constant->second, end - first);
       } else {
-        columns.push_back(batch.column(next++));
+        TRY(for_each_leaf(field, **array++, first, end - first,
+                          [&](const Leaf& leaf) { (*column++)->add(leaf); }));
       }
-      fields.push_back(arrow::field(field.name, columns.back()->type(), !field.required));
     }
-    return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), batch.num_rows(), std::move(columns));
+    group_rows_ += end - first;
+    return {};
   }
 
-  // Only plain and dictionary encodings are used: every version of every engine reads those.
-  Status start(const arrow::RecordBatch& sample) try {
-    const auto root = to_parquet(table_.schema());
-    parquet::SchemaDescriptor columns;
-    columns.Init(root);
-    arrow::ArrayDataVector leaves;
-    for (const auto& column : sample.column_data()) collect_leaves(column, leaves);
-
-    parquet::WriterProperties::Builder properties;
-    properties.compression(arrow::Compression::ZSTD)
-        ->compression_level(1)
-        ->write_batch_size(16'384)
-        ->max_rows_per_page(131'072)
-        ->enable_store_decimal_as_integer()
-        ->enable_page_checksum()
-        ->disable_write_page_index()
-        ->set_size_statistics_level(parquet::SizeStatisticsLevel::None)
-        ->disable_dictionary();
-    for (int i = 0; i < columns.num_columns(); ++i) {
-      if (values_repeat(*leaves[i])) properties.enable_dictionary(columns.Column(i)->path());
-      // Iceberg's Java library orders UUIDs as signed numbers, and would skip rows by bounds in the true
-      // order.
-      if (columns.Column(i)->logical_type()->is_UUID()) {
-        properties.disable_statistics(columns.Column(i)->path());
-      }
+  void write_row_group() {
+    parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
+    std::int64_t size = 0;
+    for (const auto& column : columns_) {
+      parquet::ColumnChunkMetaDataBuilder* chunk = group.NextColumnChunk();
+      const auto pages = parquet::PageWriter::Open(
+          sink_, kCompression, chunk, -1, -1, arrow::default_memory_pool(), /*buffered_row_group=*/false,
+          nullptr, nullptr, /*page_write_checksum_enabled=*/true, nullptr, nullptr,
+          parquet::CodecOptions(kCompressionLevel));
+      size += column->write_chunk(*pages, *chunk);
     }
-    auto file_writer = parquet::ParquetFileWriter::Open(
-        sink_, root, properties.build(),
-        arrow::key_value_metadata({"tarn.version"}, {std::string(version())}));
-    return from_arrow(parquet::arrow::FileWriter::Make(arrow::default_memory_pool(), std::move(file_writer),
-                                                       sample.schema(),
-                                                       parquet::default_arrow_writer_properties(), &writer_));
-  } catch (const parquet::ParquetException& error) {
-    return fail("cannot write {}: {}", file_.path, error.what());
+    group.set_num_rows(std::exchange(group_rows_, 0));
+    group.Finish(size, groups_++);
+    group_bytes_ = 0;
   }
 
   const TableMetadata& table_;
   const Constants& constants_;
+  const std::shared_ptr<arrow::Schema> batch_schema_;
   DataFile file_;
-  std::map<int, std::vector<int>> floating_paths_;
-  std::int64_t row_group_bytes_ = 0;
   std::unique_ptr<OutputFile> output_;
   std::shared_ptr<arrow::io::OutputStream> sink_;
-  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  std::unique_ptr<arrow::util::Codec> codec_;
+  parquet::SchemaDescriptor schema_;
+  std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
+  std::vector<std::unique_ptr<ColumnEncoder>> columns_;
+  std::int16_t groups_ = 0;
+  std::int64_t group_rows_ = 0;
+  std::int64_t group_bytes_ = 0;
 };
 
 }  // namespace
@@ -183,9 +153,12 @@ std::vector<Field> varying_fields(const Schema& schema, const Constants& constan
 }
 
 Result<std::unique_ptr<ParquetWriter>> ParquetWriter::open(ObjectStore& store, const TableMetadata& table,
-                                                           const Constants& constants, DataFile file) {
+                                                           const Constants& constants,
+                                                           const DataFile& file) try {
   auto output = TRY(store.create(file.path));
-  return std::make_unique<ArrowParquetWriter>(table, constants, std::move(file), std::move(output));
+  return std::make_unique<FileWriter>(table, constants, file, std::move(output));
+} catch (const parquet::ParquetException& error) {
+  return cannot_write(file.path, error);
 }
 
 }  // namespace tarn::iceberg

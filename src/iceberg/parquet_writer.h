@@ -24,12 +24,12 @@ class ParquetWriter {
 
   // `file` gives the path and the partition. The other arguments must outlive the writer.
   static Result<std::unique_ptr<ParquetWriter>> open(ObjectStore& store, const TableMetadata& table,
-                                                     const Constants& constants, DataFile file);
+                                                     const Constants& constants, const DataFile& file);
 
   virtual Status write(const arrow::RecordBatch& batch) = 0;
   // Of the row groups that are finished.
   virtual std::int64_t bytes_written() const = 0;
-  // After at least one write. The file is durable when this returns.
+  // The file is durable when this returns.
   virtual Result<DataFile> close() = 0;
 };
 
