@@ -14,6 +14,7 @@ void PaddedText::resize(std::size_t size) {
                                 [](char*, std::size_t all) { return all; });
   }
   size_ = size;
+  bytes_[size] = '\0';
 }
 
 void PaddedText::append(std::string_view text) {
@@ -31,7 +32,7 @@ Result<bool> PaddedText::fill(ByteStream& stream, std::size_t count) {
   const std::size_t start = size_;
   resize(start + count);
   const std::size_t read = TRY(stream.read({data() + start, count}));
-  size_ = start + read;
+  resize(start + read);
   return read == count;
 }
 

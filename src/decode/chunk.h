@@ -19,7 +19,7 @@ namespace tarn::decode {
 // Small enough for the text and its index to stay in a core's cache.
 constexpr std::size_t kChunkBytes = 512 << 10;
 
-// Text with room after it for simdjson to read past the end. Its memory is reused and never zeroed.
+// Text with a NUL after it, and room to read on past that. Its memory is reused and never zeroed.
 class PaddedText {
  public:
   static constexpr std::size_t kPadding = 64;

@@ -4,10 +4,11 @@
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
-#include <arrow/util/bitmap_builders.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "iceberg/parquet_runs.h"
 
 namespace tarn::decode {
 namespace {
@@ -25,14 +26,16 @@ std::size_t width_of(const iceberg::Type& type) {
   return type.kind == TypeKind::kBoolean ? 1 : iceberg::to_arrow(type)->byte_width();
 }
 
-// Here and below, Arrow can fail only for want of memory, which ends the process as it does for any
-// allocation.
+// Arrow packs bits as Parquet does.
 std::shared_ptr<arrow::Buffer> to_bits(const char* bytes, std::size_t count) {
-  return arrow::internal::BytesToBits({reinterpret_cast<const std::uint8_t*>(bytes), count}).ValueOrDie();
+  std::string bits;
+  iceberg::append_bits({reinterpret_cast<const std::uint8_t*>(bytes), count}, bits);
+  return arrow::Buffer::FromString(std::move(bits));
 }
 
 }  // namespace
 
+// Arrow can fail only for want of memory, which ends the process as it does for any allocation.
 void Column::Memory::reserve(std::size_t wanted) {
   const std::size_t larger = std::max({wanted, capacity * 2, std::size_t{64}});
   std::shared_ptr<arrow::ResizableBuffer> next =

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "decode/chunk.h"
 #include "iceberg/arrow_types.h"
 
 namespace tarn::decode {
@@ -39,13 +40,17 @@ class Column {
   }
 
   void set_bytes(std::size_t index, std::string_view bytes) {
-    open(index);
-    const std::size_t start = offsets()[index];
-    if (start + bytes.size() > characters_.capacity) [[unlikely]] {
-      characters_.reserve(start + bytes.size());
+    std::memcpy(open_bytes(index, bytes.size()), bytes.begin(), bytes.size());
+  }
+
+  // For a part of a PaddedText. A copy of fixed length needs no call, and no branch on the true length.
+  void set_padded_bytes(std::size_t index, std::string_view bytes) {
+    char* into = open_bytes(index, bytes.size());
+    if (bytes.size() <= PaddedText::kPadding) {
+      std::memcpy(into, bytes.begin(), PaddedText::kPadding);
+    } else {
+      std::memcpy(into, bytes.begin(), bytes.size());
     }
-    std::memcpy(characters_.data + start, bytes.begin(), bytes.size());
-    offsets()[index + 1] = static_cast<std::int32_t>(start + bytes.size());
   }
 
   // A struct's members then go to the same index of its children.
@@ -78,6 +83,15 @@ class Column {
       make_room(index);
     }
     ++size_;
+  }
+  char* open_bytes(std::size_t index, std::size_t size) {
+    open(index);
+    const std::size_t start = offsets()[index];
+    if (start + size + PaddedText::kPadding > characters_.capacity) [[unlikely]] {
+      characters_.reserve(start + size + PaddedText::kPadding);
+    }
+    offsets()[index + 1] = static_cast<std::int32_t>(start + size);
+    return characters_.data + start;
   }
   void make_room(std::size_t index);
   void reserve(std::size_t slots);

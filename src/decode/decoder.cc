@@ -1,7 +1,6 @@
 #include "decode/decoder.h"
 
 #include <algorithm>
-#include <cstring>
 #include <variant>
 
 #include "decode/json_walk.h"
@@ -10,15 +9,6 @@
 namespace tarn::decode {
 
 using iceberg::TypeKind;
-
-namespace {
-
-// Unlike ==, which GCC leaves as a call in a function as large as the decoder's.
-[[gnu::always_inline]] inline bool is_same(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size()) == 0;
-}
-
-}  // namespace
 
 class Decoder::Pass {
  public:
@@ -34,34 +24,14 @@ class Decoder::Pass {
   }
 
   Result<Outcome> decode(const Chunk& chunk, const PageContext& page) {
-    Status status;
-    const auto read_records = [&](JsonObject* item) {
-      walker_ = &record_walker_;
-      status = record_walker_.for_each_record(chunk, [&](JsonValue& record, std::int64_t position) {
-        if (page.wanted && !page.wanted(position)) {
-          skip(record, 0);
-          return true;
-        }
-        const std::string_view token = token_of(record);
-        untyped_ = chunk.untyped;
-        read_record(record, token);
-        if (item) read_item(*item);
-        end_record(chunk, token, page.number, position);
-        return outcome_ == Outcome::kDecoded;
-      });
-    };
-    if (page.item.empty() || plan_.item().members.empty()) {
-      read_records(nullptr);
-    } else {
-      item_chunk_.text.assign(page.item);
-      TRY(item_walker_.walk(item_chunk_, [&](JsonValue value) {
-        JsonObject item = value.get_object();
-        read_records(&item);
-        return false;
-      }));
-    }
-    TRY(status);
-    return outcome_;
+    if (page.item.empty() || plan_.item().members.empty()) return read_records(chunk, page, nullptr);
+    item_chunk_.text.assign(page.item);
+    Result<Outcome> outcome;
+    TRY(item_json_.walk(item_chunk_, [&] {
+      outcome = read_records(chunk, page, item_json_.mark());
+      return false;
+    }));
+    return outcome;
   }
 
   iceberg::Batch take_batch() {
@@ -81,27 +51,38 @@ class Decoder::Pass {
   }
 
  private:
-  void read_record(JsonValue& record, std::string_view token) {
-    if (token[0] == '{') {
-      JsonObject object = record.get_object();
-      read_members(plan_.record(), object, row_, 0);
-    } else if (token[0] == '[') {
-      JsonArray array = record.get_array();
-      read_members(plan_.record(), array, row_, 0);
+  // `item` is where the page's item starts in `item_json_`, if any column is read from it.
+  Result<Outcome> read_records(const Chunk& chunk, const PageContext& page, JsonWalker::Mark item) {
+    TRY(json_.for_each_record(chunk, [&](std::int64_t position) {
+      if (page.wanted && !page.wanted(position)) {
+        json_.skip(0);
+        return true;
+      }
+      const JsonWalker::Mark start = json_.mark();
+      untyped_ = chunk.untyped;
+      read_record(json_, plan_.record());
+      if (item) {
+        untyped_ = false;
+        item_json_.rewind(item);
+        read_record(item_json_, plan_.item());
+      }
+      end_record(chunk, start, page.number, position);
+      return outcome_ == Outcome::kDecoded;
+    }));
+    return outcome_;
+  }
+
+  void read_record(JsonWalker& json, Reader& reader) {
+    if (json.peek() == '{') {
+      read_members(json, reader, row_, 0);
+    } else if (json.peek() == '[') {
+      read_numbered_members(json, reader, row_, 0);
     } else {
-      read_member(plan_.record(), "value", record, row_, 1);
+      read_member(json, reader, "value", row_, 1);
     }
   }
 
-  void read_item(JsonObject& item) {
-    walker_ = &item_walker_;
-    untyped_ = false;
-    read_members(plan_.item(), item, row_, 0);
-    if (item.reset().error()) throw_malformed();
-    walker_ = &record_walker_;
-  }
-
-  void end_record(const Chunk& chunk, std::string_view token, std::int32_t page, std::int64_t position) {
+  void end_record(const Chunk& chunk, JsonWalker::Mark start, std::int32_t page, std::int64_t position) {
     for (const Reader* reader : required_) {
       if (!reader->column->has_value(row_)) [[unlikely]] {
         reject(fmt::format("the required column `{}` has no value", reader->name));
@@ -110,7 +91,7 @@ class Decoder::Pass {
     if (!reason_.empty()) [[unlikely]] {
       for (Column& column : plan_.columns()) column.resize(std::min(column.size(), row_));
       findings_.rejects.push_back({page, position, chunk.describe(position), std::exchange(reason_, {}),
-                                   std::string(walker_->text_of(token))});
+                                   std::string(json_.text_since(start))});
       if (findings_.rejects.size() > options_.most_rejects) stop(Outcome::kTooManyRejects);
       rescued_.clear();
       return;
@@ -125,149 +106,150 @@ class Decoder::Pass {
   }
 
   // `index` is the slot that the value fills: the row, or inside a list or a map, the entry.
-  [[gnu::always_inline]] void read(Reader& first, JsonValue& value, std::size_t index, int depth) {
-    std::string_view token = token_of(value);
-    if (is_container(token)) {
-      read_container(first, value, token, index, depth);
+  [[gnu::always_inline]] void read(JsonWalker& json, Reader& first, std::size_t index, int depth) {
+    if (is_container(json.peek())) {
+      read_container(json, first, index, depth);
       return;
     }
-    consume_scalar(value, token);
+    const std::string_view token = json.take_scalar();
+    if (!first.column || first.column->size() > index ||
+        !first.shortcut.store(json, token, *first.column, index)) [[unlikely]] {
+      read_scalar(json, first, token, index);
+    }
+  }
+
+  [[gnu::noinline]] void read_scalar(JsonWalker& json, Reader& first, std::string_view token,
+                                     std::size_t index) {
     // By its parts, as a copy of the whole would wait for the stores that have just made it.
     Scalar scalar{{token.data(), token.size()}, token[0] == '"'};
-    bool is_text = true;
-    if (scalar.quoted) {
-      is_text = walker_->unquote(token, scalar.text);
-      if (untyped_) scalar.quoted = !spells_bare_value(scalar.text);
+    const bool is_text = !scalar.quoted || json.unquote(token, scalar.text);
+    if (!scalar.quoted || !is_text) {
+      check_scalar(token);
+    } else if (untyped_) {
+      scalar.quoted = !spells_bare_value(scalar.text);
     }
     for (Reader* reader = &first; reader; reader = reader->also) {
       begin_value(*reader, index);
-      if (token[0] == 'n' && token == "null") continue;
-      if (reader->column && is_text &&
-          reader->store(scalar, *reader->type, reader->binding->spelling, *reader->column, index))
-          [[likely]] {
-        continue;
+      if (token[0] == 'n') continue;
+      if (!reader->column || !is_text ||
+          !reader->store(scalar, *reader->type, reader->binding->spelling, *reader->column, index)) {
+        misfit(*reader, token, &scalar);
       }
-      check_scalar(token);
-      misfit(*reader, token, &scalar);
     }
   }
 
   // As in most JSON readers, the last of a repeated key wins. It is counted, so as to warn.
   void begin_value(Reader& reader, std::size_t index) {
-    reader.matched = true;
     if (reader.column && reader.column->size() > index) [[unlikely]] {
       reader.column->resize(index);
       ++findings_.repeated_keys;
     }
   }
 
-  [[gnu::noinline]] void read_container(Reader& first, JsonValue value, std::string_view token,
-                                        std::size_t index, int depth) {
-    const auto read_with_each = [&](auto container) {
-      for (Reader* reader = &first; reader; reader = reader->also) {
-        begin_value(*reader, index);
-        if (!fill(*reader, container, index, depth)) {
-          read_whole(*reader, skip(container, depth), token, index);
-        }
-        if (reader->also && container.reset().error()) throw_malformed();
+  [[gnu::noinline]] void read_container(JsonWalker& json, Reader& first, std::size_t index, int depth) {
+    const JsonWalker::Mark start = json.mark();
+    const bool is_object = json.peek() == '{';
+    for (Reader* reader = &first; reader; reader = reader->also) {
+      json.rewind(start);
+      begin_value(*reader, index);
+      if (!reader->column) {
+        is_object ? read_members(json, *reader, index, depth)
+                  : read_numbered_members(json, *reader, index, depth);
+      } else if (is_object && reader->type->kind == TypeKind::kStruct) {
+        reader->column->set_struct(index);
+        read_members(json, *reader, index, depth);
+      } else if (is_object && reader->type->kind == TypeKind::kMap) {
+        read_entries(json, *reader, index, depth);
+      } else if (!is_object && reader->type->kind == TypeKind::kList) {
+        read_elements(json, *reader, index, depth);
+      } else {
+        read_whole(json, *reader, index, depth);
       }
-    };
-    if (token[0] == '{') {
-      read_with_each(JsonObject(value.get_object()));
-    } else {
-      read_with_each(JsonArray(value.get_array()));
     }
   }
 
-  // Each returns false, and consumes nothing, if the reader takes no such container apart.
-  bool fill(Reader& reader, JsonObject& object, std::size_t index, int depth) {
-    if (reader.column && reader.type->kind == TypeKind::kMap) {
-      read_entries(reader, object, index, depth);
-      return true;
+  // A container that is checked, but not taken apart. A string column keeps its text.
+  void read_whole(JsonWalker& json, Reader& reader, std::size_t index, int depth) {
+    const JsonWalker::Mark start = json.mark();
+    const bool holds_value = json.skip(depth);
+    if (reader.type->kind == TypeKind::kString) {
+      reader.column->set_bytes(index, json.text_since(start));
+    } else if (holds_value || reader.binding->origin != Origin::kDeclared || !reader.type->is_nested()) {
+      misfit(reader, json.text_since(start), nullptr);
     }
-    if (reader.column && reader.type->kind != TypeKind::kStruct) return false;
-    if (reader.column) reader.column->set_struct(index);
-    read_members(reader, object, index, depth);
-    return true;
   }
 
-  bool fill(Reader& reader, JsonArray& array, std::size_t index, int depth) {
-    if (!reader.column) {
-      read_members(reader, array, index, depth);
-      return true;
+  // Records mostly have their keys in one order, so each is first taken for the one that came there last.
+  [[gnu::noinline]] void read_members(JsonWalker& json, Reader& reader, std::size_t index, int depth) {
+    Reader::Member** expected = &reader.first;
+    for (bool more = json.enter('}'); more; more = json.next('}')) {
+      Reader::Member* member = *expected;
+      if (!member || !json.take_key(member->key)) [[unlikely]] {
+        member = claim(json, reader, json.key(json.take_key()), depth + 1);
+        if (!member) continue;
+        *expected = member;
+      }
+      expected = &member->next;
+      read(json, *member->reader, index, depth + 1);
     }
-    if (reader.type->kind != TypeKind::kList) return false;
-    const std::size_t start = reader.column->begin_entries(index);
+  }
+
+  // An array whose places are keys.
+  void read_numbered_members(JsonWalker& json, Reader& reader, std::size_t index, int depth) {
+    std::size_t place = 0;
+    for (bool more = json.enter(']'); more; more = json.next(']')) {
+      read_member(json, reader, std::to_string(place++), index, depth + 1);
+    }
+  }
+
+  [[gnu::noinline]] void read_member(JsonWalker& json, Reader& reader, std::string_view key,
+                                     std::size_t index, int depth) {
+    if (const Reader::Member* member = claim(json, reader, key, depth))
+      read(json, *member->reader, index, depth);
+  }
+
+  // The member of that key. If there is none, this deals with the value.
+  [[gnu::noinline]] Reader::Member* claim(JsonWalker& json, Reader& parent, std::string_view key, int depth) {
+    if (const auto found = parent.members.find(key); found != parent.members.end()) {
+      for (Reader* reader = found->second.reader; reader; reader = reader->also) reader->matched = true;
+      return &found->second;
+    }
+    const JsonWalker::Mark start = json.mark();
+    if (json.skip(depth) && parent.extra != Extra::kIgnore) {
+      const std::string place = place_of(parent);
+      unclaimed(parent.extra, place.empty() ? std::string(key) : fmt::format("{}.{}", place, key),
+                json.text_since(start));
+    }
+    return nullptr;
+  }
+
+  void read_elements(JsonWalker& json, Reader& list, std::size_t index, int depth) {
+    const std::size_t start = list.column->begin_entries(index);
     std::size_t entry = start;
     trail_.emplace_back();
-    for (JsonValue element : array) {
+    for (bool more = json.enter(']'); more; more = json.next(']')) {
       trail_.back() = entry - start;
-      read(*reader.content, element, entry++, depth + 1);
+      read(json, *list.content, entry++, depth + 1);
     }
     trail_.pop_back();
-    reader.column->end_entries(entry);
-    return true;
+    list.column->end_entries(entry);
   }
 
-  // A container that was checked, but not taken apart. A string column keeps its text.
-  void read_whole(Reader& reader, bool holds_value, std::string_view token, std::size_t index) {
-    if (reader.type->kind == TypeKind::kString) {
-      reader.column->set_bytes(index, walker_->text_of(token));
-    } else if (holds_value || reader.binding->origin != Origin::kDeclared || !reader.type->is_nested()) {
-      misfit(reader, token, nullptr);
-    }
-  }
-
-  void read_members(Reader& reader, JsonObject& object, std::size_t index, int depth) {
-    // Records mostly have their keys in one order, so the next key is compared before any is looked up.
-    std::size_t expected = 0;
-    for (JsonMembers members(object); members.next();) {
-      const std::string_view raw = members.raw_key();
-      auto value = members.value();
-      if (expected >= reader.members.size() || !is_same(reader.members[expected].key, raw) ||
-          !reader.members[expected].is_plain) [[unlikely]] {
-        const std::string_view key = walker_->key(raw);
-        const auto found = reader.member_index.find(key);
-        if (found == reader.member_index.end()) {
-          read_unclaimed(reader, key, members.value(), depth + 1);
-          continue;
-        }
-        expected = found->second;
-      }
-      read(*reader.members[expected++].reader, value, index, depth + 1);
-    }
-  }
-
-  void read_members(Reader& reader, JsonArray& array, std::size_t index, int depth) {
-    for (std::size_t position = 0; JsonValue element : array) {
-      read_member(reader, std::to_string(position++), element, index, depth + 1);
-    }
-  }
-
-  void read_member(Reader& reader, std::string_view key, JsonValue value, std::size_t index, int depth) {
-    if (const auto found = reader.member_index.find(key); found != reader.member_index.end()) {
-      read(*reader.members[found->second].reader, value, index, depth);
-    } else {
-      read_unclaimed(reader, key, value, depth);
-    }
-  }
-
-  void read_entries(Reader& map, JsonObject& object, std::size_t index, int depth) {
+  [[gnu::noinline]] void read_entries(JsonWalker& json, Reader& map, std::size_t index, int depth) {
     std::size_t entry = map.column->begin_entries(index);
     const std::size_t first_key = map_keys_.size();
     trail_.emplace_back();
-    for (JsonMembers members(object); members.next();) {
-      const std::string_view raw = members.raw_key();
+    for (bool more = json.enter('}'); more; more = json.next('}')) {
+      const std::string_view raw = json.take_key();
       trail_.back() = raw;
       Reader& keys = *map.keys;
-      if (keys.store({walker_->key(raw), true}, *keys.type, keys.binding->spelling, *keys.column, entry)) {
+      if (keys.store({json.key(raw), true}, *keys.type, keys.binding->spelling, *keys.column, entry)) {
         map_keys_.push_back(raw);
-        JsonValue value = members.value();
-        read(*map.content, value, entry++, depth + 1);
+        read(json, *map.content, entry++, depth + 1);
       } else {
         reject(fmt::format("the key \"{}\" does not fit the column `{}` ({})", excerpt(raw), map.name,
                            map.type->text()));
-        skip(members.value(), depth + 1);
+        json.skip(depth + 1);
       }
     }
     trail_.pop_back();
@@ -282,37 +264,31 @@ class Decoder::Pass {
     map_keys_.resize(first_key);
   }
 
-  void read_unclaimed(const Reader& parent, std::string_view key, JsonValue value, int depth) {
-    const std::string_view token = token_of(value);
-    if (!skip(value, depth) || parent.extra == Extra::kIgnore) return;
-    const std::string place = place_of(parent);
-    unclaimed(parent.extra, place.empty() ? std::string(key) : fmt::format("{}.{}", place, key), token);
-  }
-
-  void unclaimed(Extra extra, const std::string& place, std::string_view token) {
+  // Here and below, `text` is a value's whole JSON.
+  void unclaimed(Extra extra, const std::string& place, std::string_view text) {
     if (extra == Extra::kFail) {
       reject(fmt::format("the key `{}` is not declared, and table.extra is `fail`", excerpt(place)));
     } else if (extra == Extra::kAdd) {
-      rescue_unless_inferring(true, "keys that have no column", place, token);
+      rescue_unless_inferring(true, "keys that have no column", place, text);
     }
   }
 
-  [[gnu::cold]] void misfit(const Reader& reader, std::string_view token, const Scalar* scalar) {
+  [[gnu::cold]] void misfit(const Reader& reader, std::string_view text, const Scalar* scalar) {
     if (!reader.column) {
-      unclaimed(reader.extra, place_of(reader), token);
+      unclaimed(reader.extra, place_of(reader), text);
     } else if (reader.binding->origin != Origin::kDeclared) {
       rescue_unless_inferring(reader.binding->origin == Origin::kInferred,
                               fmt::format("the column `{}` ({})", reader.name, reader.type->text()),
-                              place_of(reader), token);
+                              place_of(reader), text);
     } else {
       const std::string hint = scalar ? misfit_hint(*scalar, *reader.type, reader.binding->spelling) : "";
-      reject(fmt::format("{} does not fit the column `{}` ({}){}{}", excerpt(walker_->text_of(token)),
-                         reader.name, reader.type->text(), hint.empty() ? "" : ": ", hint));
+      reject(fmt::format("{} does not fit the column `{}` ({}){}{}", excerpt(text), reader.name,
+                         reader.type->text(), hint.empty() ? "" : ": ", hint));
     }
   }
 
   void rescue_unless_inferring(bool inferring, const std::string& subject, const std::string& place,
-                               std::string_view token) {
+                               std::string_view text) {
     if (inferring && !options_.surveyed_all) {
       stop(Outcome::kContradicted);
     } else if (!options_.with_rescued) {
@@ -320,10 +296,8 @@ class Decoder::Pass {
     } else {
       rescued_ += rescued_.empty() ? '{' : ',';
       append_json_string(rescued_, place);
-      rescued_.append(":").append(walker_->text_of(token));
-      if (auto& tally = findings_.rescued[subject]; tally.count++ == 0) {
-        tally.example = excerpt(walker_->text_of(token), 40);
-      }
+      rescued_.append(":").append(text);
+      if (auto& tally = findings_.rescued[subject]; tally.count++ == 0) tally.example = excerpt(text, 40);
     }
   }
 
@@ -353,9 +327,8 @@ class Decoder::Pass {
   Plan plan_;
   std::vector<Column> added_;
   std::vector<const Reader*> required_;
-  JsonWalker record_walker_;
-  JsonWalker item_walker_;
-  JsonWalker* walker_ = &record_walker_;  // of the text being read
+  JsonWalker json_;
+  JsonWalker item_json_;
   Chunk item_chunk_;
 
   std::size_t row_ = 0;

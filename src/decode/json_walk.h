@@ -2,151 +2,169 @@
 
 // What every pass over a chunk shares: finding its records, and reading tokens. For use within decode/ only.
 //
-// simdjson's On-Demand parser checks only what is visited, so each pass visits everything, with skip() for
-// what it has no use for. Within a pass, malformed JSON is an exception; JsonWalker::walk turns it into an
-// error.
+// simdjson's first stage checks the encoding and the strings, and lists where each token starts. The grammar
+// is checked here, as that list is walked, so each pass visits everything, with skip() for what it has no use
+// for. Within a pass, malformed JSON is an exception; JsonWalker::walk turns it into an error.
 
-#include <simdjson.h>
-
+#include <array>
 #include <cstdint>
+#include <cstring>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "base/text.h"
 #include "decode/chunk.h"
-#include "decode/json_scanner.h"
+
+namespace simdjson::internal {
+class dom_parser_implementation;
+}
 
 namespace tarn::decode {
 
-using JsonValue = simdjson::ondemand::value;
-using JsonObject = simdjson::ondemand::object;
-using JsonArray = simdjson::ondemand::array;
+[[noreturn]] void throw_malformed();
 
-static_assert(PaddedText::kPadding >= simdjson::SIMDJSON_PADDING);
-
-[[noreturn]] void throw_malformed(simdjson::error_code code = simdjson::TAPE_ERROR);
-
-// A scalar's whole text, or a container's opening bracket. It does not consume the value.
-[[gnu::always_inline]] inline std::string_view token_of(JsonValue& value) {
-  std::string_view token = value.raw_json_token();
-  while (token.size() > 1 && is_space(token.back())) token.remove_suffix(1);
-  if (token.empty()) throw_malformed();
-  return token;
-}
-
-inline bool is_container(std::string_view token) { return token[0] == '{' || token[0] == '['; }
+inline bool is_container(char first) { return first == '{' || first == '['; }
 
 // Throws unless the token is a string, a number, true, false or null.
 void check_scalar(std::string_view token);
 
-// Consumes a scalar. Left to simdjson's skipping, a string followed by a colon would pass for a key.
-[[gnu::always_inline]] inline void consume_scalar(JsonValue& value, std::string_view token) {
-  if (token[0] == '"' && value.get_raw_json_string().error()) throw_malformed();
-}
-
-// Each checks and consumes a value at `depth`, and tells whether it holds anything but nulls and containers.
-bool skip(JsonValue value, int depth);
-bool skip(JsonObject& object, int depth);
-bool skip(JsonArray& array, int depth);
-
-// Walks the members of an object. It takes the same steps as simdjson's own iterator, which also
-// copies a key, a value and an error code through memory for each member: with GCC that is a fifth of a
-// load's time.
-class JsonMembers : private JsonObject {
+// A key as JSON most often spells it, made ready to be recognised in a few instructions.
+class ExpectedKey {
  public:
-  struct Value : JsonValue {
-    explicit Value(const simdjson::ondemand::value_iterator& at) : JsonValue(at) {}
-  };
+  explicit ExpectedKey(std::string_view key);
 
-  explicit JsonMembers(const JsonObject& object) : JsonObject(object) {}
-
-  [[gnu::always_inline]] bool next() {
-    if (!iter.is_open()) return false;
-    bool more = true;
-    if (!std::exchange(at_start_, false) && (iter.skip_child() || iter.has_next_field().get(more))) {
-      throw_malformed();
-    }
-    if (!more) return false;
-    simdjson::ondemand::raw_json_string key;
-    if (iter.field_key().get(key)) throw_malformed();
-    const char* end = reinterpret_cast<const char*>(iter.json_iter().peek());  // the colon
-    if (iter.field_value()) throw_malformed();
-    while (*end != '"') --end;
-    key_ = {key.raw(), end};
-    return true;
+  // `text` is part of a PaddedText.
+  bool starts(std::string_view text) const {
+    std::array<std::uint64_t, 2> head{};
+    std::memcpy(&head, text.begin(), sizeof head);
+    if (((head[0] ^ head_[0]) & mask_[0]) | ((head[1] ^ head_[1]) & mask_[1])) return false;
+    return quoted_.size() <= sizeof head || text.starts_with(quoted_);
   }
 
-  // As written, escapes and all.
-  std::string_view raw_key() const { return key_; }
-  Value value() const { return Value(iter.child()); }
-
  private:
-  bool at_start_ = true;
-  std::string_view key_;
+  std::array<std::uint64_t, 2> head_{};
+  std::array<std::uint64_t, 2> mask_{};
+  std::string quoted_;
 };
 
+// A cursor over a chunk's tokens. An object is read thus, and an array likewise with no keys:
+//
+//   for (bool more = json.enter('}'); more; more = json.next('}')) use(json.take_key(), json.take_scalar());
 class JsonWalker {
  public:
-  // Calls `visit(value, position)` for each record, which it must consume, until it returns false.
+  using Mark = const std::uint32_t*;
+
+  JsonWalker();
+  ~JsonWalker();
+
+  // Calls `visit(position)` at each record, which it must consume, until it returns false.
   template <typename Visit>
   Status for_each_record(const Chunk& chunk, Visit visit) {
-    std::size_t count = 0;
-    const auto visit_next = [&](JsonValue& record) {
-      position_ = chunk.first_position + static_cast<std::int64_t>(count);
-      if (!chunk.lines.empty()) {
-        if (count == chunk.lines.size() ||
-            token_of(record).begin() != chunk.text.view().begin() + chunk.lines[count].offset) {
-          throw_malformed();
+    return walk(chunk, [&] {
+      if (peek() == '{') return visit(position_);
+      std::size_t count = 0;
+      for (bool more = enter(']'); more; more = next(']'), ++count) {
+        position_ = chunk.first_position + static_cast<std::int64_t>(count);
+        if (!chunk.lines.empty()) {
+          if (count == chunk.lines.size() || *at_ != chunk.lines[count].offset) throw_malformed();
+          position_ = chunk.lines[count].number;
         }
-        position_ = chunk.lines[count].number;
-      }
-      ++count;
-      return visit(record, position_);
-    };
-    return walk(chunk, [&](JsonValue records) {
-      if (token_of(records)[0] == '{') return visit_next(records);
-      for (JsonValue record : records.get_array()) {
-        if (!visit_next(record)) return false;
+        if (!visit(position_)) return false;
       }
       if (count < chunk.lines.size()) throw_malformed();
       return true;
     });
   }
 
-  // Calls `visit` with the array or object at the chunk's records path, unless that is null, and checks the
+  // Calls `visit` at the array or object of the chunk's records path, unless that is null, and checks the
   // rest of the text. `visit` returns whether it has consumed the value, and did not stop early.
-  Status walk(const Chunk& chunk, const std::function<bool(JsonValue)>& visit);
+  Status walk(const Chunk& chunk, const std::function<bool()>& visit);
 
-  // A value's whole text, from its token.
-  std::string_view text_of(std::string_view token) const {
-    return is_container(token) ? leading_container({token.begin(), text_.end()}) : token;
+  // The first character of the next token; at the end of the text, the NUL that no rule accepts.
+  char peek() const { return text_[*at_]; }
+
+  // Consumes an opening bracket, and the closing one if that follows. True if there is a first entry.
+  bool enter(char closing) {
+    ++at_;
+    if (peek() != closing) return true;
+    ++at_;
+    return false;
   }
 
-  // The characters of a string token, valid until the next call. False if an escape stands for none.
-  [[gnu::always_inline]] bool unquote(std::string_view token, std::string_view& text) {
-    if (token.size() < 2 || token.back() != '"') throw_malformed();
-    text = token.substr(1, token.size() - 2);
-    return !has_escapes_ || !text.contains('\\') || unescape(text, false);
+  // Consumes what follows an entry. True if there is another.
+  bool next(char closing) {
+    const char separator = text_[*at_++];
+    if (separator == ',') return true;
+    if (separator != closing) throw_malformed();
+    return false;
   }
 
-  // Valid until the next call.
+  // Consumes a key and its colon. The key is as written, escapes and all.
+  std::string_view take_key();
+
+  // Consumes the next key and its colon, if it is this one.
+  bool take_key(const ExpectedKey& key) {
+    if (!key.starts({text_ + at_[0], text_ + at_[1]}) || text_[at_[1]] != ':') return false;
+    at_ += 2;
+    return true;
+  }
+
+  // Consumes a token that opens no container. It is not empty, and if it starts with a quote it ends with
+  // another. The rest of check_scalar() is left to the caller, who mostly parses it anyway.
+  std::string_view take_scalar() {
+    const char* start = text_ + at_[0];
+    const char* end = text_ + at_[1];
+    if (start == end) throw_malformed();
+    while (is_space(end[-1])) [[unlikely]] {
+      --end;
+    }
+    ++at_;
+    return {start, end};
+  }
+
+  // Checks and consumes a value at `depth`, and tells whether it holds anything but nulls and containers.
+  bool skip(int depth);
+
+  Mark mark() const { return at_; }
+  void rewind(Mark mark) { at_ = mark; }
+  // From the token at `mark` to the end of the last one consumed.
+  std::string_view text_since(Mark mark) const { return trim({text_ + *mark, text_ + *at_}); }
+
+  bool has_escapes(std::string_view text) {
+    if (text.begin() < unescaped_run_.begin() || text.end() > unescaped_run_.end()) {
+      const std::string_view rest(text.begin(), end_);
+      unescaped_run_ = rest.substr(0, rest.find('\\'));
+    }
+    return text.end() > unescaped_run_.end();
+  }
+
+  // The characters of a string token, padded, and valid until the next call. False if an escape stands for
+  // none.
+  bool unquote(std::string_view token, std::string_view& text) {
+    text = {token.begin() + 1, token.end() - 1};
+    return !has_escapes(text) || unescape(text, false);
+  }
+
+  // The characters of a key as written. Valid until the next call.
   std::string_view key(std::string_view raw) {
-    if (raw.contains('\\') && !unescape(raw, true)) throw_malformed(simdjson::STRING_ERROR);
+    if (has_escapes(raw) && !unescape(raw, true)) throw_malformed();
     return raw;
   }
 
  private:
+  void index(std::string_view text);
   bool unescape(std::string_view& text, bool replace_lone_surrogates);
-  Result<bool> descend(JsonValue value, const Path& path, std::size_t depth,
-                       const std::function<bool(JsonValue)>& visit);
+  Result<bool> descend(const Path& path, std::size_t depth, const std::function<bool()>& visit);
 
-  simdjson::ondemand::parser parser_;
-  std::string_view text_;
-  bool has_escapes_ = false;  // anywhere in `text_`
+  const char* text_ = nullptr;
+  const char* end_ = nullptr;
+  Mark at_ = nullptr;               // the offset of the next token; the last two are that of `end_`
+  std::string_view unescaped_run_;  // a part of the text that is known to have no backslash
+  std::int64_t position_ = 0;       // of the record being visited
+  std::unique_ptr<simdjson::internal::dom_parser_implementation> indexer_;
   PaddedText unescaped_;
-  std::int64_t position_ = 0;  // of the record being visited
 };
 
 }  // namespace tarn::decode

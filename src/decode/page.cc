@@ -12,46 +12,49 @@ using Kind = Picked::Kind;
 
 class Picker {
  public:
-  Picker(JsonWalker& walker, std::span<const Path> paths)
-      : walker_(walker), paths_(paths), picked_(paths.size()) {}
+  Picker(JsonWalker& json, std::span<const Path> paths) : json_(json), paths_(paths), picked_(paths.size()) {}
 
-  std::span<const Picked> pick(JsonValue record) {
+  // Consumes a record.
+  std::span<const Picked> pick() {
     for (Picked& one : picked_) one.kind = Kind::kMissing;
-    const std::string_view token = token_of(record);
-    const std::uint64_t all = paths_.empty() ? 0 : ~std::uint64_t{0} >> (kMostPickedPaths - paths_.size());
-    if (is_container(token)) {
-      visit(record, all, 0);
+    if (is_container(json_.peek())) {
+      visit(paths_.empty() ? 0 : ~std::uint64_t{0} >> (kMostPickedPaths - paths_.size()), 0);
       return picked_;
     }
     // A record that is a bare value has it under the key `value`, as in a table.
+    const JsonWalker::Mark start = json_.mark();
+    json_.skip(0);
     for (std::size_t i = 0; i < paths_.size(); ++i) {
-      if (paths_[i].empty() || paths_[i] == Path{"value"}) keep(token, picked_[i]);
+      if (paths_[i].empty() || paths_[i] == Path{"value"}) keep(json_.text_since(start), picked_[i]);
     }
-    skip(record, 0);
     return picked_;
   }
 
  private:
   // `alive` has a bit for each path that has matched every key so far.
-  void visit(JsonValue value, std::uint64_t alive, int depth) {
-    const std::string_view token = token_of(value);
+  void visit(std::uint64_t alive, int depth) {
+    std::uint64_t ending = 0;
     for (std::uint64_t rest = alive; rest != 0; rest &= rest - 1) {
-      const int i = std::countr_zero(rest);
-      if (std::cmp_not_equal(paths_[i].size(), depth)) continue;
-      keep(token, picked_[i]);
-      alive &= ~(std::uint64_t{1} << i);
+      if (const int i = std::countr_zero(rest); std::cmp_equal(paths_[i].size(), depth)) {
+        ending |= std::uint64_t{1} << i;
+      }
     }
-    if (alive == 0 || !is_container(token)) {
-      skip(value, depth);
-    } else if (token[0] == '{') {
-      for (JsonMembers members(value.get_object()); members.next();) {
-        visit(members.value(), narrow(alive, depth, walker_.key(members.raw_key())), depth + 1);
+    alive &= ~ending;
+    const JsonWalker::Mark start = json_.mark();
+    if (alive == 0 || !is_container(json_.peek())) {
+      json_.skip(depth);
+    } else if (json_.peek() == '{') {
+      for (bool more = json_.enter('}'); more; more = json_.next('}')) {
+        visit(narrow(alive, depth, json_.key(json_.take_key())), depth + 1);
       }
     } else {
-      for (std::size_t index = 0; JsonValue element : value.get_array()) {
-        visit(element, narrow(alive, depth, std::to_string(index++)), depth + 1);
+      std::size_t place = 0;
+      for (bool more = json_.enter(']'); more; more = json_.next(']')) {
+        visit(narrow(alive, depth, std::to_string(place++)), depth + 1);
       }
     }
+    for (; ending != 0; ending &= ending - 1)
+      keep(json_.text_since(start), picked_[std::countr_zero(ending)]);
   }
 
   std::uint64_t narrow(std::uint64_t alive, int depth, std::string_view key) const {
@@ -62,10 +65,10 @@ class Picker {
   }
 
   void keep(std::string_view token, Picked& into) {
-    std::string_view text = walker_.text_of(token);
+    std::string_view text = token;
     switch (token[0]) {
       case '"':
-        if (!walker_.unquote(token, text)) text = walker_.key(token.substr(1, token.size() - 2));
+        if (!json_.unquote(token, text)) text = json_.key(token.substr(1, token.size() - 2));
         into.kind = Kind::kString;
         break;
       case '{':
@@ -78,14 +81,14 @@ class Picker {
     into.text = text;
   }
 
-  JsonWalker& walker_;
+  JsonWalker& json_;
   std::span<const Path> paths_;
   std::vector<Picked> picked_;
 };
 
 // Parsing needs several times a page's size in scratch memory, which is worth keeping between pages.
 struct Scratch {
-  JsonWalker walker;
+  JsonWalker json;
   Chunk chunk;
 };
 
@@ -102,25 +105,27 @@ Result<PageSummary> scan_page(std::string_view body, const Reading& reading, std
     return fail("over {} fields of a record are asked for", kMostPickedPaths);
   }
   thread_local Scratch scratch;
-  auto& [walker, chunk] = scratch;
-  Picker picker(walker, paths);
+  auto& [json, chunk] = scratch;
+  Picker picker(json, paths);
   PageSummary summary;
   Status visited;
   const auto splitter = TRY(split(stream_of(body), reading));
   while (TRY(splitter->next(chunk))) {
-    std::string_view first;
-    std::string_view last;
-    TRY(walker.for_each_record(chunk, [&](JsonValue record, std::int64_t position) {
-      last = token_of(record);
-      if (first.empty()) first = last;
+    JsonWalker::Mark first = nullptr;
+    JsonWalker::Mark end = nullptr;
+    TRY(json.for_each_record(chunk, [&](std::int64_t position) {
+      if (!first) first = json.mark();
       ++summary.records;
-      visited = visit(position, picker.pick(record));
+      visited = visit(position, picker.pick());
+      end = json.mark();
       return visited.has_value();
     }));
     TRY(visited);
-    if (first.empty()) continue;
-    summary.is_single_object = !trim({chunk.text.view().begin(), first.begin()}).ends_with('[');
-    summary.fingerprint = summary.fingerprint * 31 + fingerprint({first.begin(), walker.text_of(last).end()});
+    if (!first) continue;
+    json.rewind(end);
+    const std::string_view records = json.text_since(first);
+    summary.is_single_object = !trim({chunk.text.view().begin(), records.begin()}).ends_with('[');
+    summary.fingerprint = summary.fingerprint * 31 + fingerprint(records);
   }
   return summary;
 }
@@ -135,8 +140,8 @@ Result<std::vector<Picked>> pick(std::string_view json, std::span<const Path> pa
   chunk.whole_document = true;
   blank_byte_order_mark({chunk.text.data(), chunk.text.size()});
   std::vector<Picked> picked(paths.size());
-  TRY(walker.walk(chunk, [&](JsonValue root) {
-    picked.assign_range(Picker(walker, paths).pick(root));
+  TRY(walker.walk(chunk, [&] {
+    picked.assign_range(Picker(walker, paths).pick());
     return true;
   }));
   return picked;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-
 namespace tarn::decode {
 namespace {
 
@@ -34,7 +32,8 @@ Plan::Plan(const Layout& layout, Extra extra) : extra_(extra), readers_(2), top_
 
 Reader& Plan::make_reader(const iceberg::Field& field, const Binding& binding, Column& column,
                           const std::string& prefix) {
-  Reader& reader = readers_.emplace_back(scalar_store(field.type, binding), &column, &field.type, &binding);
+  Reader& reader = readers_.emplace_back(Shortcut(field.type, binding), scalar_store(field.type, binding),
+                                         &column, &field.type, &binding);
   reader.name = prefix + field.name;
   reader.extra = binding.origin == Origin::kDeclared ? extra_ : Extra::kAdd;
   for (std::size_t i = 0; i < binding.children.size(); ++i) {
@@ -56,11 +55,10 @@ void Plan::attach(Reader& parent, std::span<const std::string> path, Reader& rea
   const auto add = [&](Reader& next) -> Reader& {
     next.parent = &parent;
     next.key = key;
-    const auto [entry, is_new] = parent.member_index.try_emplace(key, parent.members.size());
-    if (is_new) {
-      return *parent.members.emplace_back(key, &next, json_string(key).size() == key.size() + 2).reader;
-    }
-    Reader* last = parent.members[entry->second].reader;
+    const auto [member, is_new] = parent.members.try_emplace(key, ExpectedKey(key), &next);
+    if (is_new) return next;
+    Reader* last = member->second.reader;
+    last->shortcut = {};  // which serves one reader alone
     while (last->also) last = last->also;
     return *(last->also = &next);
   };
@@ -69,9 +67,9 @@ void Plan::attach(Reader& parent, std::span<const std::string> path, Reader& rea
     return;
   }
 
-  const auto found = parent.member_index.find(key);
-  const bool is_taken = found != parent.member_index.end();
-  Reader* through = is_taken ? parent.members[found->second].reader : nullptr;
+  const auto found = parent.members.find(key);
+  const bool is_taken = found != parent.members.end();
+  Reader* through = is_taken ? found->second.reader : nullptr;
   while (through && !has_members(*through)) through = through->also;
   if (!through) {
     through = &add(readers_.emplace_back());

@@ -13,17 +13,19 @@
 #include "decode/column.h"
 #include "decode/layout.h"
 #include "decode/scalars.h"
+#include "decode/shortcut.h"
 
 namespace tarn::decode {
 
 // What to do with the value at one place.
 struct Reader {
   struct Member {
-    std::string_view key;
+    ExpectedKey key;
     Reader* reader;
-    bool is_plain;  // the key is written in JSON as it is
+    Member* next = nullptr;  // the one that last followed it in a record
   };
 
+  Shortcut shortcut;
   StoreScalar store = nullptr;
   Column* column = nullptr;  // null for a step on the way to deeper columns
   const iceberg::Type* type = nullptr;
@@ -31,11 +33,11 @@ struct Reader {
   Reader* also = nullptr;  // another reader of the same value
   bool matched = false;    // some record had this place
 
-  std::vector<Member> members;  // of a struct or a step, in the order in which they are expected
-  std::unordered_map<std::string_view, std::size_t> member_index;
-  Extra extra = Extra::kAdd;  // for any other member
-  Reader* keys = nullptr;     // of a map
-  Reader* content = nullptr;  // a list's elements or a map's values
+  std::unordered_map<std::string_view, Member> members;  // of a struct or a step
+  Member* first = nullptr;                               // the one that last came first
+  Extra extra = Extra::kAdd;                             // for any other member
+  Reader* keys = nullptr;                                // of a map
+  Reader* content = nullptr;                             // a list's elements or a map's values
 
   const Reader* parent = nullptr;
   std::string_view key;  // in the parent

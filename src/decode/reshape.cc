@@ -6,10 +6,10 @@ namespace tarn::decode {
 namespace {
 
 // Checks and consumes a value, and returns its text.
-std::string_view take(const JsonWalker& walker, JsonValue value) {
-  const std::string_view token = token_of(value);
-  skip(value, 1);
-  return walker.text_of(token);
+std::string_view take(JsonWalker& json) {
+  const JsonWalker::Mark start = json.mark();
+  json.skip(1);
+  return json.text_since(start);
 }
 
 void append_member(std::string& out, std::string_view raw_key, std::string_view value) {
@@ -17,42 +17,43 @@ void append_member(std::string& out, std::string_view raw_key, std::string_view 
 }
 
 // Each entry becomes an object as the decoder would see its value alone, with `$key` in front.
-void entries_to_rows(const JsonWalker& walker, JsonObject entries, std::string& rows) {
-  for (JsonMembers entry(entries); entry.next();) {
+void entries_to_rows(JsonWalker& json, std::string& rows) {
+  for (bool more_entries = json.enter('}'); more_entries; more_entries = json.next('}')) {
     rows += rows.size() == 1 ? "{" : ",{";
-    append_member(rows, "$key", fmt::format("\"{}\"", entry.raw_key()));
-    JsonValue value = entry.value();
-    if (token_of(value)[0] == '{') {
-      for (JsonMembers members(value.get_object()); members.next();) {
-        append_member(rows, members.raw_key(), take(walker, members.value()));
+    append_member(rows, "$key", fmt::format("\"{}\"", json.take_key()));
+    if (json.peek() == '{') {
+      for (bool more = json.enter('}'); more; more = json.next('}')) {
+        const std::string_view key = json.take_key();
+        append_member(rows, key, take(json));
       }
-    } else if (token_of(value)[0] == '[') {
-      for (std::size_t index = 0; JsonValue element : value.get_array()) {
-        append_member(rows, std::to_string(index++), take(walker, element));
+    } else if (json.peek() == '[') {
+      std::size_t place = 0;
+      for (bool more = json.enter(']'); more; more = json.next(']')) {
+        append_member(rows, std::to_string(place++), take(json));
       }
     } else {
-      append_member(rows, "value", take(walker, value));
+      append_member(rows, "value", take(json));
     }
     rows += '}';
   }
 }
 
 // A member that is not an array, such as a status beside the columns, is repeated in every row.
-Status columns_to_rows(const JsonWalker& walker, JsonObject object, std::string& rows) {
+Status columns_to_rows(JsonWalker& json, std::string& rows) {
   struct Column {
     std::string_view key;
     bool is_array;
     std::vector<std::string_view> values;
   };
   std::vector<Column> columns;
-  for (JsonMembers members(object); members.next();) {
-    JsonValue value = members.value();
-    Column& column = columns.emplace_back(members.raw_key(), token_of(value)[0] == '[');
+  for (bool more_columns = json.enter('}'); more_columns; more_columns = json.next('}')) {
+    const std::string_view key = json.take_key();
+    Column& column = columns.emplace_back(key, json.peek() == '[');
     if (!column.is_array) {
-      column.values.push_back(take(walker, value));
+      column.values.push_back(take(json));
       continue;
     }
-    for (JsonValue element : value.get_array()) column.values.push_back(take(walker, element));
+    for (bool more = json.enter(']'); more; more = json.next(']')) column.values.push_back(take(json));
   }
 
   const auto first = std::ranges::find(columns, true, &Column::is_array);
@@ -80,17 +81,17 @@ Status columns_to_rows(const JsonWalker& walker, JsonObject object, std::string&
 }  // namespace
 
 Status reshape(Chunk& chunk, RecordShape shape) {
-  JsonWalker walker;
+  JsonWalker json;
   std::string rows = "[";
   Status status;
-  TRY(walker.walk(chunk, [&](JsonValue records) {
-    if (token_of(records)[0] == '[') {
+  TRY(json.walk(chunk, [&] {
+    if (json.peek() == '[') {
       // Many servers write an empty object as an empty array.
-      if (skip(records, 0)) status = fail("its records are an array; remove `shape` from source.records");
+      if (json.skip(0)) status = fail("its records are an array; remove `shape` from source.records");
     } else if (shape == RecordShape::kEntries) {
-      entries_to_rows(walker, records.get_object(), rows);
+      entries_to_rows(json, rows);
     } else {
-      status = columns_to_rows(walker, records.get_object(), rows);
+      status = columns_to_rows(json, rows);
     }
     return true;
   }));

@@ -2,7 +2,6 @@
 
 #include "decode/scalars.h"
 
-#include <cstring>
 #include <utility>
 
 #include "base/numbers.h"
@@ -37,12 +36,6 @@ template <Origin kOrigin>
 bool store_boolean(const Scalar& value, const Type& /*type*/, const Spelling& /*spelling*/, Column& column,
                    std::size_t index) {
   if (value.quoted && kOrigin != Origin::kDeclared) return false;
-  // Compared by one path for both words, since no branch predictor can guess the data.
-  const std::size_t is_false = value.text.size() - 4;
-  if (is_false <= 1 && std::memcmp(value.text.data(), &"truefals"[4 * is_false], 4) == 0 &&
-      value.text.back() == 'e') {
-    return set<bool>(column, index, is_false == 0);
-  }
   if (kOrigin == Origin::kDeclared && (value.text == "0" || value.text == "1")) {
     return set<bool>(column, index, value.text == "1");
   }
@@ -95,10 +88,6 @@ std::optional<DateTime> read_date_time(const Scalar& value, const Spelling& spel
 template <Origin kOrigin>
 [[gnu::flatten]] bool store_timestamp(const Scalar& value, const Type& /*type*/, const Spelling& spelling,
                                       Column& column, std::size_t index) {
-  if (spelling.unit && spelling.format.empty() &&
-      set(column, index, parse_epoch(value.text, *spelling.unit))) {
-    return true;
-  }
   const auto time = read_date_time(value, spelling);
   if (!time || (time->below_micros && spelling.unit != TimeUnit::kNanos)) return false;
   if (kOrigin != Origin::kDeclared && !time->has_offset) return false;

@@ -9,12 +9,12 @@ class Surveyor::Pass {
   Result<Shape> run(const Chunk& chunk, std::size_t input, const std::function<bool(std::int64_t)>& wanted) {
     Shape root;
     untyped_ = chunk.untyped;
-    TRY(walker_.for_each_record(chunk, [&](JsonValue record, std::int64_t position) {
+    TRY(json_.for_each_record(chunk, [&](std::int64_t position) {
       sighting_ = {input, position, 0};
       if (!wanted || wanted(position)) {
-        see_record(root, record);
+        see_record(root);
       } else {
-        skip(record, 0);
+        json_.skip(0);
       }
       return true;
     }));
@@ -22,16 +22,17 @@ class Surveyor::Pass {
   }
 
  private:
-  void see_record(Shape& root, JsonValue record) {
+  void see_record(Shape& root) {
     std::size_t hint = 0;
-    if (token_of(record)[0] == '{') {
-      see(root, record, 0);
-    } else if (token_of(record)[0] == '[') {
-      for (std::size_t index = 0; JsonValue element : record.get_array()) {
-        see(member(root, std::to_string(index++), hint), element, 1);
+    if (json_.peek() == '{') {
+      see(root, 0);
+    } else if (json_.peek() == '[') {
+      std::size_t place = 0;
+      for (bool more = json_.enter(']'); more; more = json_.next(']')) {
+        see(member(root, std::to_string(place++), hint), 1);
       }
     } else {
-      see(member(root, "value", hint), record, 1);
+      see(member(root, "value", hint), 1);
     }
   }
 
@@ -40,21 +41,19 @@ class Surveyor::Pass {
     return object.member(key, sighting_, hint);
   }
 
-  void see(Shape& shape, JsonValue value, int depth) {
-    const std::string_view token = token_of(value);
-    if (!is_container(token)) {
-      see_scalar(shape, token);
-      consume_scalar(value, token);
+  void see(Shape& shape, int depth) {
+    if (!is_container(json_.peek())) {
+      see_scalar(shape, json_.take_scalar());
     } else if (depth >= kDeepestColumn) {
-      if (skip(value, depth)) shape.add(Shape::kText);
-    } else if (token[0] == '[') {
+      if (json_.skip(depth)) shape.add(Shape::kText);
+    } else if (json_.peek() == '[') {
       shape.add(Shape::kArray);
-      for (JsonValue element : value.get_array()) see(shape.element(), element, depth + 1);
+      for (bool more = json_.enter(']'); more; more = json_.next(']')) see(shape.element(), depth + 1);
     } else {
       shape.add(Shape::kObject);
       std::size_t hint = 0;
-      for (JsonMembers members(value.get_object()); members.next();) {
-        see(member(shape, walker_.key(members.raw_key()), hint), members.value(), depth + 1);
+      for (bool more = json_.enter('}'); more; more = json_.next('}')) {
+        see(member(shape, json_.key(json_.take_key()), hint), depth + 1);
       }
     }
   }
@@ -65,7 +64,7 @@ class Surveyor::Pass {
     std::string_view text = token;
     if (token[0] != '"') {
       shape.add(kinds_of(text, false));
-    } else if (walker_.unquote(token, text)) {
+    } else if (json_.unquote(token, text)) {
       const bool is_text = !untyped_ || !spells_bare_value(text);
       shape.add(kinds_of(text, is_text));
       if (untyped_ && is_text && shape.text_example.empty()) shape.text_example = text;
@@ -74,7 +73,7 @@ class Surveyor::Pass {
     }
   }
 
-  JsonWalker walker_;
+  JsonWalker json_;
   Shape::Sighting sighting_;
   bool untyped_ = false;
 };

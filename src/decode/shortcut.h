@@ -1,0 +1,131 @@
+#pragma once
+
+// Nearly every value of a load is a short plain number, a boolean or a string. A shortcut stores those
+// straight from their token, inline and with no branch on their digits. It declines all else, which
+// scalars.h then judges; what it does take, it stores as that would.
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "decode/column.h"
+#include "decode/json_walk.h"
+#include "decode/layout.h"
+
+namespace tarn::decode {
+
+class Shortcut {
+ public:
+  Shortcut() = default;  // declines everything
+  Shortcut(const iceberg::Type& type, const Binding& binding);
+
+  // `token` is from json.take_scalar(). The slot `index` is empty.
+  [[gnu::always_inline]] bool store(JsonWalker& json, std::string_view token, Column& column,
+                                    std::size_t index) const {
+    switch (kind_) {
+      case Kind::kInteger: return store_number<&Shortcut::read_integer>(token, column, index);
+      case Kind::kDecimal: return store_number<&Shortcut::read_decimal>(token, column, index);
+      case Kind::kBoolean: return store_boolean(token, column, index);
+      case Kind::kString: return store_string(json, token, column, index);
+      default: return false;
+    }
+  }
+
+ private:
+  enum class Kind : std::uint8_t { kNone, kInteger, kDecimal, kBoolean, kString };
+
+  static_assert(std::endian::native == std::endian::little);
+  static constexpr std::uint64_t kEachByte = 0x0101010101010101;
+  static constexpr std::array<std::uint64_t, 19> kPowersOfTen = [] {
+    std::array<std::uint64_t, 19> powers{1};
+    for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+    return powers;
+  }();
+
+  // Eight characters, the first in the lowest byte. A token's padding allows reading past its end.
+  static std::uint64_t word_at(const char* text) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, text, sizeof word);
+    return word;
+  }
+
+  // The values of one to eight characters as digits, with zeros in front to make eight.
+  static std::uint64_t digits_at(const char* text, std::size_t count) {
+    return (word_at(text) ^ '0' * kEachByte) << (64 - 8 * count);
+  }
+
+  // The lowest bit that is set lies in the first byte that is no digit.
+  static std::uint64_t non_digits(std::uint64_t digits) {
+    return ((digits + 0x76 * kEachByte) | digits) & 0x80 * kEachByte;
+  }
+
+  // Joins neighbours three times: digits to pairs, to fours, to all eight.
+  static std::uint64_t value_of(std::uint64_t digits) {
+    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
+    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
+    return (digits * (10'000ULL << 32 | 1)) >> 32;
+  }
+
+  // Up to 16 digits.
+  [[gnu::always_inline]] bool read_integer(const char* text, std::size_t size, std::uint64_t& value) const {
+    if (size - 1 >= 16 || (text[0] == '0' && size > 1)) return false;
+    const std::uint64_t high = size > 8 ? digits_at(text, size - 8) : 0;
+    const std::uint64_t low = size > 8 ? digits_at(text + size - 8, 8) : digits_at(text, size);
+    value = value_of(high) * kPowersOfTen[8] + value_of(low);
+    if (non_digits(high) | non_digits(low) || value > greatest_) return false;
+    value *= one_;
+    return true;
+  }
+
+  // Up to eight digits on each side of a point.
+  [[gnu::always_inline]] bool read_decimal(const char* text, std::size_t size, std::uint64_t& value) const {
+    const std::size_t point = std::countr_zero(non_digits(digits_at(text, 8))) / 8;
+    if (text[point] != '.') return read_integer(text, size, value);
+    const std::size_t decimals = size - point - 1;
+    if (point == 0 || decimals - 1 >= 8 || decimals > scale_ || ((text[0] == '0') & (point > 1)))
+      return false;
+    const std::uint64_t whole = value_of(digits_at(text, point));
+    const std::uint64_t fraction = digits_at(text + point + 1, decimals);
+    value = whole * one_ + value_of(fraction) * kPowersOfTen[scale_ - decimals];
+    return !non_digits(fraction) && whole <= greatest_;
+  }
+
+  template <auto kRead>
+  [[gnu::always_inline]] bool store_number(std::string_view token, Column& column, std::size_t index) const {
+    if (token[0] == '"' && takes_quoted_) token = {token.begin() + 1, token.end() - 1};
+    const std::uint64_t negative = *token.begin() == '-' ? 1 : 0;
+    std::uint64_t value = 0;
+    if (!(this->*kRead)(token.begin() + negative, token.size() - negative, value)) return false;
+    column.set(index, (value ^ -negative) + negative);
+    return true;
+  }
+
+  [[gnu::always_inline]] static bool store_boolean(std::string_view token, Column& column,
+                                                   std::size_t index) {
+    // The length picks the word to compare with, since no branch predictor can guess the data.
+    static constexpr std::array<std::array<char, 8>, 2> kWords{{{"true"}, {"false"}}};
+    const std::size_t is_false = token.size() - 4;
+    if (is_false > 1) return false;
+    if ((word_at(token.begin()) ^ word_at(kWords[is_false].data())) << (64 - 8 * token.size())) return false;
+    column.set(index, is_false == 0);
+    return true;
+  }
+
+  [[gnu::always_inline]] static bool store_string(JsonWalker& json, std::string_view token, Column& column,
+                                                  std::size_t index) {
+    std::string_view text;
+    if (token[0] != '"' || !json.unquote(token, text)) return false;
+    column.set_padded_bytes(index, text);
+    return true;
+  }
+
+  Kind kind_ = Kind::kNone;
+  bool takes_quoted_ = false;
+  std::uint64_t one_ = 1;       // what the number 1 is stored as
+  std::uint64_t greatest_ = 0;  // of a number's whole part, without its sign
+  std::size_t scale_ = 0;       // of a decimal
+};
+
+}  // namespace tarn::decode
