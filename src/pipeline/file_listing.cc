@@ -17,23 +17,35 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// With no link and no `..` in its path, which is how a file is known. Empty if there is none.
+fs::directory_entry resolved(const fs::path& path) {
+  std::error_code error;
+  return {fs::canonical(path, error), error};
+}
+
 // As a shell would, with ** for any depth. Names that start with a dot match only where the pattern has one.
-void expand(const fs::path& folder, std::span<const std::string_view> parts, std::set<fs::path>& found) {
+// `from` is resolved, so what it holds is too, but for links: that spares a large folder most system calls.
+void expand(const fs::directory_entry& from, std::span<const std::string_view> parts,
+            std::set<std::string>& found) {
   std::error_code error;
   if (parts.empty()) {
-    if (fs::is_regular_file(folder, error)) found.insert(fs::canonical(folder, error));
+    if (from.is_regular_file(error)) found.insert(from.path());
     return;
   }
+  if (!from.is_directory(error)) return;
   const std::string part(parts[0]);
   if (part.find_first_of("*?[") == std::string::npos) {
-    expand(folder / part, parts.subspan(1), found);
+    expand(resolved(from.path() / part), parts.subspan(1), found);
     return;
   }
-  if (part == "**") expand(folder, parts.subspan(1), found);
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+  if (part == "**") expand(from, parts.subspan(1), found);
+  for (fs::directory_iterator entry(from, error), end; !error && entry != end; entry.increment(error)) {
     if (fnmatch(part.c_str(), entry->path().filename().c_str(), FNM_PERIOD) != 0) continue;
-    const bool descends = part == "**" && entry->is_directory(error) && !entry->is_symlink(error);
-    expand(entry->path(), descends ? parts : parts.subspan(1), found);
+    if (entry->is_symlink(error)) {
+      expand(resolved(*entry), parts.subspan(1), found);
+    } else {
+      expand(*entry, part == "**" && entry->is_directory(error) ? parts : parts.subspan(1), found);
+    }
   }
 }
 
@@ -78,18 +90,18 @@ Result<std::vector<std::string>> objects_matching(ObjectStore& store, const File
 }
 
 // A name that exists is taken as it is. Of a folder, the files that look like data are taken.
-std::set<fs::path> matches_of(const FilesSource& source, const std::string& pattern) {
+std::set<std::string> matches_of(const FilesSource& source, const std::string& pattern) {
   const fs::path literal = fs::path(source.folder) / local_path(pattern).value_or(pattern);
-  std::set<fs::path> found;
+  std::set<std::string> found;
   std::error_code error;
   if (fs::is_directory(literal, error)) {
-    expand(literal, std::array<std::string_view, 1>{"**"}, found);
-    std::erase_if(found, [&](const fs::path& path) { return !looks_like_data(source, path.string()); });
+    expand(resolved(literal), std::array<std::string_view, 1>{"**"}, found);
+    std::erase_if(found, [&](const std::string& path) { return !looks_like_data(source, path); });
   } else if (fs::exists(literal, error)) {
-    expand(literal, {}, found);
+    expand(resolved(literal), {}, found);
   } else {
     const std::string text = local_path(pattern).value_or(pattern);
-    expand(text.starts_with('/') ? "/" : source.folder, split(text, '/'), found);
+    expand(resolved(text.starts_with('/') ? "/" : source.folder), split(text, '/'), found);
   }
   return found;
 }
@@ -101,9 +113,9 @@ Result<std::vector<std::string>> uris_matching(ObjectStore& store, const FilesSo
     return fail(ErrorKind::kUsage, "cannot read {}: only local files and s3:// are supported", pattern);
   }
   std::vector<std::string> uris;
-  for (const fs::path& path : matches_of(source, pattern)) {
-    if (!is_utf8(path.string())) {
-      return fail("the name of {} is not UTF-8; rename it", printable(path.string()));
+  for (const std::string& path : matches_of(source, pattern)) {
+    if (!is_utf8(path)) {
+      return fail("the name of {} is not UTF-8; rename it", printable(path));
     }
     uris.push_back(file_uri(path));
   }
