@@ -18,7 +18,7 @@
 #include "decode/chunk.h"
 
 namespace simdjson::internal {
-class dom_parser_implementation;
+class dom_parser_implementation;  // NOLINT(readability-identifier-naming)
 }
 
 namespace tarn::decode {

@@ -211,7 +211,7 @@ class TypedEncoder final : public ColumnEncoder {
 
 std::unique_ptr<ColumnEncoder> ColumnEncoder::make(const parquet::ColumnDescriptor& column,
                                                    arrow::util::Codec& codec) {
-  if (column.max_definition_level() >= kPresent) {
+  if (std::cmp_greater_equal(column.max_definition_level(), kPresent)) {
     throw parquet::ParquetException("the column `", column.name(), "` is nested too deeply");
   }
   switch (column.physical_type()) {

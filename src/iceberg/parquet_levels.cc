@@ -52,7 +52,7 @@ Leaf without_nulls(Leaf leaf, Level definition, Levels& levels) {
 // Each list or map becomes an entry for each of its elements; an empty one ends at `depth`.
 Leaf elements_of(const Leaf& lists, Depth depth, Levels& levels) {
   if (lists.values == 0) return lists;
-  const std::int32_t* offsets = lists.array->GetValues<std::int32_t>(1, lists.offset);
+  const auto* offsets = lists.array->GetValues<std::int32_t>(1, lists.offset);
   const std::int32_t first = offsets[slot_of(lists, 0)];
   const std::size_t spanned = offsets[slot_of(lists, lists.values - 1) + 1] - first;
   levels.repetitions.assign(lists.entries + spanned, depth.repetition + 1);

@@ -10,9 +10,9 @@
 #include <parquet/statistics.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -110,6 +110,17 @@ void append_plain(std::span<const T> values, const parquet::ColumnDescriptor& co
   }
 }
 
+// As `a < b`. Most strings differ within eight bytes, which takes no call to compare.
+inline bool is_before(std::string_view a, std::string_view b) {
+  std::uint64_t a_head = 0;
+  std::uint64_t b_head = 0;
+  if (a.size() >= sizeof a_head && b.size() >= sizeof b_head) {
+    std::memcpy(&a_head, a.begin(), sizeof a_head);
+    std::memcpy(&b_head, b.begin(), sizeof b_head);
+  }
+  return a_head != b_head ? std::byteswap(a_head) < std::byteswap(b_head) : a < b;
+}
+
 // The least and the greatest of a column chunk's values, NaN aside.
 template <typename T>
 class Bounds {
@@ -119,7 +130,7 @@ class Bounds {
       // Of a decimal, the first byte has the sign.
       const bool is_signed = column.sort_order() == parquet::SortOrder::SIGNED;
       widen_by(values, [=](T a, T b) {
-        if (!is_signed || a[0] == b[0]) return a < b;
+        if (!is_signed || a[0] == b[0]) return is_before(a, b);
         return static_cast<std::int8_t>(a[0]) < static_cast<std::int8_t>(b[0]);
       });
     } else {

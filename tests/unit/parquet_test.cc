@@ -88,7 +88,8 @@ class ArrayMaker {
   }
 
   static arrow::Status append(arrow::ArrayBuilder& builder, const Type& type, std::int64_t value) {
-    const double fraction = value == 1 ? NAN : value == 2 ? -0.0 : static_cast<double>(value) / 4;
+    const double fraction =
+        value == 1 ? NAN : std::copysign(std::trunc(static_cast<double>(value) / 3) / 4, value);
     switch (type.kind) {
       case TypeKind::kBoolean: return static_cast<arrow::BooleanBuilder&>(builder).Append(value > 0);
       case TypeKind::kFloat:
@@ -156,7 +157,7 @@ class ParquetFiles : public testing::Test {
     EXPECT_EQ(found->num_rows(), first);
   }
 
-  void expect_metrics(const DataFile& file, const Field& field, const arrow::Array& column) {
+  static void expect_metrics(const DataFile& file, const Field& field, const arrow::Array& column) {
     std::set<Literal> values;
     std::int64_t nans = 0;
     for (std::int64_t row = 0; row < column.length(); ++row) {
