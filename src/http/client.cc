@@ -17,6 +17,7 @@ using Handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
 using HeaderList = std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)>;
 
 struct Download {
+  CURL* curl;
   std::size_t limit;
   std::string body;
 };
@@ -24,6 +25,10 @@ struct Download {
 std::size_t receive(char* bytes, std::size_t /*one*/, std::size_t size, void* into) {
   auto& download = *static_cast<Download*>(into);
   if (download.body.size() + size > download.limit) return CURL_WRITEFUNC_ERROR;
+  if (curl_off_t announced = 0; download.body.empty()) {
+    curl_easy_getinfo(download.curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    download.body.reserve(std::min<std::size_t>(std::max<curl_off_t>(announced, 0), download.limit));
+  }
   download.body.append(bytes, size);
   return size;
 }
@@ -91,7 +96,7 @@ class CurlClient final : public Client {
   static Result<Response> perform(CURL* curl, const Request& request) {
     const Transport& transport = request.transport;
     const HeaderList headers = TRY(to_curl(request.headers));
-    Download download{transport.largest_body};
+    Download download{curl, transport.largest_body};
     std::array<char, CURL_ERROR_SIZE> detail{};
     curl_easy_setopt(curl, CURLOPT_URL, request.url.text().c_str());
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");

@@ -88,8 +88,10 @@ class PartitionedWriter final : public TableWriter {
     Lane& lane = lanes_[lane_index];
     lane.gathered_bytes += arrow::util::TotalBufferSize(*batch);
     lane.gathered.push_back(std::move(batch));
-    const bool streaming = partitioner_.is_constant() && !lane.open.empty();
-    return streaming || lane.gathered_bytes >= kGatherBytes ? distribute(lane) : Status();
+    // Rows of one partition need no sorting, and wait only to see whether they are worth a file.
+    const bool is_due = partitioner_.is_constant() ? !lane.open.empty() || lane.gathered_bytes >= kStreamBytes
+                                                   : lane.gathered_bytes >= kGatherBytes;
+    return is_due ? distribute(lane) : Status();
   }
 
   Result<std::vector<DataFile>> finish() override {
