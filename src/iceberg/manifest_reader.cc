@@ -1,9 +1,10 @@
 // Fields are matched by the ids in manifest_schema.cc, never by name or position.
 
+#include "iceberg/manifest_reader.h"
+
 #include <algorithm>
 
 #include "iceberg/avro.h"
-#include "iceberg/manifest.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -96,7 +97,7 @@ Literal decode_literal(Decoder& in, const avro::Schema& schema, const Type& type
   }
 }
 
-bool decode_partition(Decoder& in, const avro::Schema& schema, const BoundSpec& bound, Partition& partition) {
+void decode_partition(Decoder& in, const avro::Schema& schema, const BoundSpec& bound, Partition& partition) {
   in.read_record(schema, [&](int id, const avro::Schema& field) {
     const auto& fields = bound.spec.fields;
     const auto position = std::ranges::find(fields, id, &PartitionField::field_id) - fields.begin();
@@ -105,16 +106,22 @@ bool decode_partition(Decoder& in, const avro::Schema& schema, const BoundSpec& 
     if (is_null(partition[position])) in.mark_failed();
     return true;
   });
-  return true;
 }
 
-bool decode_file(Decoder& in, const avro::Schema& schema, const BoundSpec& spec, DataFile& file) {
+// Once the partition rules the file out, its other fields are skipped. Returns whether it may match.
+bool decode_file(Decoder& in, const avro::Schema& schema, const BoundSpec& spec,
+                 const Predicate& on_partitions, DataFile& file) {
+  bool may_match = true;
   in.read_record(schema, [&](int id, const avro::Schema& field) {
+    if (!may_match) return false;
     switch (id) {
       case 134: return decode(in, field, file.content);
       case 100: return decode(in, field, file.path);
       case 101: return decode(in, field, file.format);
-      case 102: return decode_partition(in, field, spec, file.partition);
+      case 102:
+        decode_partition(in, field, spec, file.partition);
+        may_match = on_partitions.may_match(file.partition, spec);
+        return true;
       case 103: return decode(in, field, file.record_count);
       case 104: return decode(in, field, file.size);
       case 108: return decode(in, field, file.column_sizes);
@@ -131,11 +138,12 @@ bool decode_file(Decoder& in, const avro::Schema& schema, const BoundSpec& spec,
       default: return false;
     }
   });
-  return true;
+  return may_match;
 }
 
-ManifestEntry decode_entry(Decoder& in, const avro::Schema& schema, const Manifest& manifest,
-                           const BoundSpec& spec) {
+std::optional<ManifestEntry> decode_entry(Decoder& in, const avro::Schema& schema, const Manifest& manifest,
+                                          const BoundSpec& spec, const Predicate& on_partitions) {
+  bool may_match = true;
   ManifestEntry entry{
       .snapshot_id = manifest.added_snapshot_id,
       .sequence_number = manifest.sequence_number,
@@ -147,10 +155,11 @@ ManifestEntry decode_entry(Decoder& in, const avro::Schema& schema, const Manife
       case 1: return decode(in, field, entry.snapshot_id);
       case 3: return decode(in, field, entry.sequence_number);
       case 4: return decode(in, field, entry.file_sequence_number);
-      case 2: return decode_file(in, field, spec, entry.file);
+      case 2: may_match = decode_file(in, field, spec, on_partitions, entry.file); return true;
       default: return false;
     }
   });
+  if (!may_match) return std::nullopt;
   if (entry.file.path.empty()) in.mark_failed();
   return entry;
 }
@@ -184,10 +193,17 @@ Manifest decode_manifest(Decoder& in, const avro::Schema& schema) {
 
 Result<std::vector<ManifestEntry>> read_manifest(ObjectStore& store, const TableMetadata& table,
                                                  const Manifest& manifest) {
-  const BoundSpec spec = TRY(table.bind(manifest.spec_id));
+  return read_matching_entries(store, manifest, TRY(table.bind(manifest.spec_id)), {});
+}
+
+Result<std::vector<ManifestEntry>> read_matching_entries(ObjectStore& store, const Manifest& manifest,
+                                                         const BoundSpec& spec,
+                                                         const Predicate& on_partitions) {
   std::vector<ManifestEntry> entries;
   const auto read = [&](Decoder& in, const avro::Schema& schema) {
-    entries.push_back(decode_entry(in, schema, manifest, spec));
+    if (auto entry = decode_entry(in, schema, manifest, spec, on_partitions)) {
+      entries.push_back(std::move(*entry));
+    }
   };
   const std::string bytes = TRY(store.get(manifest.path));
   if (std::ssize(bytes) != manifest.length) {

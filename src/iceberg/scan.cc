@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/parallel.h"
+#include "iceberg/manifest_reader.h"
 
 namespace tarn::iceberg {
 
@@ -18,10 +19,8 @@ Result<Scan> plan_scan(ObjectStore& store, const TableMetadata& table, const Pre
     const Predicate on_partitions = filter.on_partitions(spec);
     if (!on_partitions.may_match(manifest, spec)) return {};
 
-    for (ManifestEntry& entry : TRY(read_manifest(store, table, manifest))) {
-      if (entry.status == EntryStatus::kDeleted || !on_partitions.may_match(entry.file.partition, spec)) {
-        continue;
-      }
+    for (ManifestEntry& entry : TRY(read_matching_entries(store, manifest, spec, on_partitions))) {
+      if (entry.status == EntryStatus::kDeleted) continue;
       // A delete file's bounds tell nothing of the columns that it does not compare.
       const bool is_data = entry.file.content == FileContent::kData;
       if (is_data && !filter.may_match(entry.file, table.schema())) continue;

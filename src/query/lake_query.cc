@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 #include <set>
 
 #include "base/log.h"
@@ -73,22 +74,50 @@ Result<std::unique_ptr<Connection>> open_for(ObjectStore& store, const std::vect
   return connection;
 }
 
-// Which files a restricted query may open must be settled before it is planned, and so before any is ruled
-// out.
-Result<std::vector<std::string>> files_of(ObjectStore& store, const std::vector<Table>& tables,
-                                          const std::string& lower_sql) {
-  std::vector<std::string> paths;
+// A query's files, and the connection on which they were chosen and must be read.
+struct Plan {
+  std::unique_ptr<Connection> connection;
+  std::map<TableName, iceberg::Scan> scans;
+};
+
+Result<Plan> plan_on(std::unique_ptr<Connection> connection, ObjectStore& store,
+                     const std::vector<Table>& tables, const std::string& sql) {
+  auto filters = TRY(pushed_down_filters(*connection, tables, sql));
+  Plan plan{std::move(connection)};
+  const std::string lower = ascii_lower(sql);
   for (const Table& table : tables) {
-    if (!is_named_in(lower_sql, table.name)) continue;
-    const iceberg::Scan scan = TRY(iceberg::plan_scan(store, table.metadata));
-    for (const auto* files : {&scan.data, &scan.deletes}) {
-      for (const iceberg::LiveFile& file : *files) {
-        TRY(store.open(file.path));  // which a confined store refuses for a file outside the warehouse
-        paths.push_back(local_path(file.path).value_or(file.path));
+    if (!is_named_in(lower, table.name)) continue;
+    plan.scans[table.name] = TRY(iceberg::plan_scan(store, table.metadata, filters[table.name]));
+  }
+  return plan;
+}
+
+Result<Plan> plan_unrestricted(ObjectStore& store, const std::vector<Table>& tables,
+                               const std::string& folder, const std::string& sql) {
+  return plan_on(TRY(open_for(store, tables, folder, nullptr)), store, tables, sql);
+}
+
+// A connection must be restricted before it plans a query, and can be allowed no more files after that. So
+// the query is planned on one that may open nothing, and again on one that may open what was chosen. It takes
+// a third only if now() has meanwhile moved on to another file.
+Result<Plan> plan_restricted(ObjectStore& store, const std::vector<Table>& tables, const std::string& folder,
+                             const std::string& sql) {
+  std::set<std::string> allowed;
+  while (true) {
+    const std::vector paths(allowed.begin(), allowed.end());
+    auto connection = TRY(open_for(store, tables, folder, &paths));
+    TRY(check_only_reads(*connection, sql));
+    Plan plan = TRY(plan_on(std::move(connection), store, tables, sql));
+    for (const iceberg::Scan& scan : std::views::values(plan.scans)) {
+      for (const auto* files : {&scan.data, &scan.deletes}) {
+        for (const iceberg::LiveFile& file : *files) {
+          if (!allowed.insert(local_path(file.path).value_or(file.path)).second) continue;
+          TRY(store.open(file.path));  // which a confined store refuses for a file outside the warehouse
+        }
       }
     }
+    if (allowed.size() == paths.size()) return plan;
   }
-  return paths;
 }
 
 }  // namespace
@@ -111,14 +140,10 @@ Result<std::unique_ptr<Rows>> run(Catalog& catalog, ObjectStore& store, const La
     }
   }
 
-  const auto paths = query.is_restricted ? TRY(files_of(store, tables, lower)) : std::vector<std::string>();
-  const auto connection = TRY(open_for(store, tables, query.folder, query.is_restricted ? &paths : nullptr));
-  if (query.is_restricted) TRY(check_only_reads(*connection, sql));
-  auto filters = TRY(pushed_down_filters(*connection, tables, sql));
+  const auto plan = query.is_restricted ? plan_restricted : plan_unrestricted;
+  auto [connection, scans] = TRY(plan(store, tables, query.folder, sql));
   for (const Table& table : tables) {
-    const auto scan = is_named_in(lower, table.name)
-                          ? TRY(iceberg::plan_scan(store, table.metadata, filters[table.name]))
-                          : iceberg::Scan();
+    const iceberg::Scan& scan = scans[table.name];
     log::debug("{}: reading {}", table.name.text(), count_of(std::ssize(scan.data), "data file"));
     TRY(connection->execute(fmt::format("CREATE VIEW {} AS {}", quote_table(table.name),
                                         TRY(scan_sql(store, table.metadata, scan)))));

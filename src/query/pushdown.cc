@@ -52,20 +52,71 @@ Predicate compare(Op op, const Json& constant, const Field& field) {
   return iceberg::is_null(value) ? Predicate() : Predicate{op, field.id, std::move(value)};
 }
 
-// Whatever is not understood becomes "true".
+std::optional<Op> comparison_named(const Json& name) {
+  static const std::map<Json, Op> comparisons{{"COMPARE_EQUAL", Op::kEqual},
+                                              {"COMPARE_LESSTHAN", Op::kLess},
+                                              {"COMPARE_LESSTHANOREQUALTO", Op::kAtMost},
+                                              {"COMPARE_GREATERTHAN", Op::kGreater},
+                                              {"COMPARE_GREATERTHANOREQUALTO", Op::kAtLeast}};
+  const auto found = comparisons.find(name);
+  return found == comparisons.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool is_column(const Json& expression) { return elements(expression, "type") == "BOUND_REF"; }
+
+// `time::date = DATE '...'` is the usual way to name a day's partition, and with a time zone DuckDB leaves it
+// as it is. Here every connection is in UTC, so it is a range of instants.
+Predicate compare_day(Op op, const Json& left, const Json& right, const Field& field) {
+  if (!field.type.is_timestamp() || left.at("type") != "OPERATOR_CAST" || !is_column(left.at("child")) ||
+      left.at("return_type").at("id") != "DATE" || right.at("type") != "VALUE_CONSTANT") {
+    return {};
+  }
+  const Literal day = to_literal(right.at("value"), {TypeKind::kDate});
+  if (iceberg::is_null(day)) return {};
+  const std::int64_t start = std::get<std::int64_t>(day) * kMicrosPerDay;
+  const std::int64_t end = start + kMicrosPerDay;
+  switch (op) {
+    case Op::kLess: return {Op::kLess, field.id, start};
+    case Op::kAtMost: return {Op::kLess, field.id, end};
+    case Op::kGreater: return {Op::kAtLeast, field.id, end};
+    case Op::kAtLeast: return {Op::kAtLeast, field.id, start};
+    default: return Predicate::all_of({{Op::kAtLeast, field.id, start}, {Op::kLess, field.id, end}});
+  }
+}
+
+// In this and the next, whatever is not understood becomes "true".
+Predicate from_expression(const Json& expression, const Field& field) {
+  const Json& kind = expression.at("type");
+  if (const auto op = comparison_named(kind)) {
+    return compare_day(*op, expression.at("left"), expression.at("right"), field);
+  }
+  if (kind == "COMPARE_BETWEEN") {
+    const Op above = expression.at("lower_inclusive") == true ? Op::kAtLeast : Op::kGreater;
+    const Op below = expression.at("upper_inclusive") == true ? Op::kAtMost : Op::kLess;
+    return Predicate::all_of({compare_day(above, expression.at("input"), expression.at("lower"), field),
+                              compare_day(below, expression.at("input"), expression.at("upper"), field)});
+  }
+  const Json& operands = elements(expression, "children");
+  if (kind == "CONJUNCTION_AND" || kind == "CONJUNCTION_OR") {
+    Predicate joined{.op = kind == "CONJUNCTION_AND" ? Op::kAnd : Op::kOr};
+    for (const Json& operand : operands) joined.operands.push_back(from_expression(operand, field));
+    return joined;
+  }
+  if (operands.size() != 1 || !is_column(operands[0])) return {};
+  if (kind == "OPERATOR_IS_NULL") return {Op::kIsNull, field.id};
+  if (kind == "OPERATOR_IS_NOT_NULL") return {Op::kNotNull, field.id};
+  return {};
+}
+
 Predicate to_predicate(const Json& filter, const Field& field) {
-  static const std::map<std::string, Op> comparisons{{"COMPARE_EQUAL", Op::kEqual},
-                                                     {"COMPARE_LESSTHAN", Op::kLess},
-                                                     {"COMPARE_LESSTHANOREQUALTO", Op::kAtMost},
-                                                     {"COMPARE_GREATERTHAN", Op::kGreater},
-                                                     {"COMPARE_GREATERTHANOREQUALTO", Op::kAtLeast}};
   const std::string kind = filter.is_object() ? filter.value("filter_type", "") : "";
   if (kind == "OPTIONAL_FILTER") return to_predicate(elements(filter, "child_filter"), field);
   if (kind == "STRUCT_EXTRACT") {
     return to_predicate(filter.at("child_filter"), field.type.fields.at(filter.at("child_idx")));
   }
-  if (kind == "CONSTANT_COMPARISON" && comparisons.contains(filter.at("comparison_type"))) {
-    return compare(comparisons.at(filter.at("comparison_type")), filter.at("constant"), field);
+  if (kind == "CONSTANT_COMPARISON") {
+    const auto op = comparison_named(filter.at("comparison_type"));
+    return op ? compare(*op, filter.at("constant"), field) : Predicate();
   }
   if (kind == "IN_FILTER" || kind == "CONJUNCTION_OR" || kind == "CONJUNCTION_AND") {
     Predicate joined{.op = kind == "CONJUNCTION_AND" ? Op::kAnd : Op::kOr};
@@ -77,13 +128,8 @@ Predicate to_predicate(const Json& filter, const Field& field) {
     }
     return joined;
   }
-  if (kind == "EXPRESSION_FILTER" && !field.type.is_nested()) {
-    const Json& expression = filter.at("expr");
-    const Json& operands = elements(expression, "children");
-    if (operands.size() != 1 || operands[0].value("type", "") != "BOUND_REF") return {};
-    if (expression.at("type") == "OPERATOR_IS_NULL") return {Op::kIsNull, field.id};
-    if (expression.at("type") == "OPERATOR_IS_NOT_NULL") return {Op::kNotNull, field.id};
-  }
+  if (kind == "EXPRESSION_FILTER" && !field.type.is_nested())
+    return from_expression(filter.at("expr"), field);
   return {};
 }
 

@@ -83,7 +83,21 @@ def query(lake, sql, table="db.t"):
         ("d = 'NaN'::double", 1, 4),
         ("ts >= '2024-03-04T09:00:00Z'", 1, 1),
         ("ts < '2024-03-02T01:00:00+01:00'", 10, 1),
-        ("ts::date = '2024-03-02'", 10, 4),
+        ("ts::date = '2024-03-02'", 10, 1),
+        ("ts::date < '2024-03-02'", 10, 1),
+        ("ts::date <= '2024-03-02'", 20, 2),
+        ("ts::date > '2024-03-02'", 20, 2),
+        ("ts::date >= '2024-03-02'", 30, 3),
+        ("ts::date BETWEEN '2024-03-02' AND '2024-03-03'", 20, 2),
+        ("ts::date > '2024-03-01' AND ts::date < '2024-03-04'", 20, 2),
+        ("ts::date = '2024-03-01' OR ts::date = '2024-03-04'", 20, 2),
+        ("ts::date = '2024-03-01' OR hour(ts) = 9", 13, 4),
+        ("ts::date <> '2024-03-02'", 30, 4),
+        ("ts::date NOT BETWEEN '2024-03-02' AND '2024-03-03'", 20, 4),
+        ("ts::date < 'infinity'", 40, 4),
+        ("ts::date = current_date", 0, 0),
+        ("(ts + INTERVAL 20 HOUR)::date = '2024-03-02'", 10, 4),
+        ("(ts AT TIME ZONE 'America/Lima')::date = '2024-03-01'", 10, 4),
         ("ts > now()", 0, 0),
         ("name = repeat('z', 20) || '29'", 1, 1),
         ("name LIKE 'é%'", 10, 1),
@@ -100,6 +114,16 @@ def test_filter_skips_files_and_loses_no_row(filled, condition, rows, most_files
     truth, all_files = query(filled, f"SELECT list(id ORDER BY id) FILTER ({condition}) ids FROM db.t")
     assert (filtered, len(truth["ids"] or []), all_files) == (truth, rows, 4)
     assert files <= most_files
+
+
+def test_restricted_query_touches_only_the_files_that_it_reads(lake):
+    table = {"name": "db.t", "columns": COLUMNS, "partition_by": ["day(ts)"]}
+    lake.pipeline("t", {"source": {"rows": [record(0), record(10)]}, "table": table})
+    lake.tarn("run", "t")
+    [other_day] = lake.folder.glob("warehouse/tables/db/*/data/*2024-03-02/*.parquet")
+    other_day.unlink()
+    assert lake.sql("SELECT id FROM db.t WHERE ts::date = '2024-03-01'", "--restricted") == [{"id": 0}]
+    assert other_day.name in lake.error("sql", "SELECT id FROM db.t", "--restricted")
 
 
 def test_equality_reads_one_bucket(filled):
