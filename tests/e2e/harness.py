@@ -23,6 +23,14 @@ ROOT = Path(__file__).resolve().parents[2]
 TARN = os.environ.get("TARN", str(ROOT / "build/bin/tarn"))
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.03)
+    return found
+
+
 class Lake:
     def __init__(self, folder):
         self.folder = folder

@@ -1,7 +1,6 @@
 """The JSON API under /api/tarn/v1, and what a query from the web may do."""
 
 import os
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
@@ -12,7 +11,7 @@ import pytest
 from catalog_clients import pyiceberg
 from crawling import PAGED, define, records
 from feed import Feed, slot
-from harness import Api, Lake, Reply
+from harness import Api, Lake, Reply, wait_for
 from test_other_engines import delete_by_equality, delete_by_position
 
 API = "/api/tarn/v1"
@@ -79,14 +78,6 @@ def console(tmp_path_factory):
     lake.pipeline("broken", "source: {htp: 1}")
     with lake.serve("--no-scheduler") as server:
         yield Console(lake, server)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
 
 
 # Access

@@ -2,13 +2,12 @@
 
 import json
 import threading
-import time
 from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 from crawling import ids, records, sent, statuses
-from harness import Api, Reply
+from harness import Api, Reply, wait_for
 
 # A slot is a year long, and the next one ends months from now: none ends during a test.
 NOW = datetime.now(UTC)
@@ -39,14 +38,6 @@ def configure(lake, settings=None, **scheduler):
 
 def its_year(request):
     return records(int(request.query["day"][:4]))
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.03)
-    return found
 
 
 def report(server, name="items"):

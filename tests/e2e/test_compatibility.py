@@ -1,0 +1,135 @@
+"""The lake of every release opens whole, and goes on loading."""
+
+import json
+
+import pytest
+from catalog_clients import Rest
+from feed import slot
+from harness import wait_for
+from sample_lake import PUBLIC_TOKEN, Shop
+from stored_lakes import STORED, restore, rows_at, store, survey
+
+RELEASES = sorted(folder.name for folder in STORED.iterdir())
+
+
+def assert_holds(found, expected, place="the survey"):
+    """Equal, except that a later version may print more keys."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        for key, part in expected.items():
+            assert key in found, f"{place} lacks {key}"
+            assert_holds(found[key], part, f"{place}/{key}")
+    elif isinstance(expected, list) and isinstance(found, list) and len(found) == len(expected):
+        for index, part in enumerate(expected):
+            assert_holds(found[index], part, f"{place}/{index}")
+    else:
+        assert found == expected, place
+
+
+def assert_opens_whole(lake, expected):
+    assert lake.json("verify")["problems"] == []
+    heads = {ref["name"]: ref["hash"] for ref in lake.json("branch") + lake.json("tag")}
+    heads["main"] = lake.json("log")[0]["parent"]  # the move adds a commit, for the signals' paths
+    assert heads.items() < expected["refs"].items()
+    found = json.dumps(survey(lake, expected["refs"])).replace(str(lake.folder), expected["folder"])
+    found = json.loads(found)
+    assert found["rows"] == expected["survey"]["rows"]
+    assert_holds(found, expected["survey"])
+
+
+def values(lake, table, columns):
+    return [tuple(row.values()) for row in lake.sql(f"SELECT {columns} FROM shop.{table} ORDER BY ALL")]
+
+
+@pytest.fixture(params=RELEASES)
+def expected(request, lake):
+    return restore(STORED / request.param, lake)
+
+
+@pytest.fixture
+def shop(expected, lake, api):
+    yield Shop(lake, api)
+    assert lake.json("verify")["problems"] == []
+
+
+def test_this_version_has_its_lake(lake):
+    assert lake.tarn("--version").stdout.split()[-1] in RELEASES, "run ./dev lake"
+
+
+def test_lake_written_now_opens_whole(lake, tmp_path):
+    store(tmp_path / "stored")
+    assert_opens_whole(lake, restore(tmp_path / "stored", lake))
+
+
+def test_opens_whole(lake, expected):
+    assert_opens_whole(lake, expected)
+
+
+def test_crawls_go_on_from_their_last_page_and_cursor(lake, shop):
+    assert [shop.run("trades", day) for day in (1, 2, 3)] == [[], [], []]
+    assert shop.run("trades", 4) == ["trades?from=12", "trades?from=13"]
+    assert shop.run("trades", 5) == ["trades?from=13", "trades?from=15", "trades?from=16"]
+    assert values(lake, "trades", "id, price") == [(n, n + 0.25) for n in range(1, 16) if n % 5]
+    assert values(lake, "trades_rejects", "count(*)") == [(3,)]
+
+    assert set(shop.run("orders", 2)) == {"token", *(f"orders?since=1&page={page}" for page in (1, 2, 3))}
+    assert shop.grants == ["after-made-up"]  # the refresh token that had taken the configured one's place
+    assert values(lake, "orders", "id, day") == [(1, 1), (2, 2), (3, 2)]
+    shop.run("changes", 2)
+    assert values(lake, "changes", "id, day") == [(1, 1), (2, 1), (2, 2), (3, 2)]
+
+
+def test_tables_take_more_rows_and_branches_merge(lake, shop, expected):
+    shop.run("events", 6)
+    assert lake.json("merge", "open")["combined"] == ["shop.events"]
+    assert values(lake, "events", "day") == [(1,), (2,), (3,), (5,), (6,)]
+    assert shop.run("events", 4) == []  # it was rolled back
+    assert values(lake, "events", "day") == [(day,) for day in range(1, 7)]
+    assert_holds(
+        lake.json("describe", "shop.events")["columns"], expected["survey"]["columns"]["shop.events"]
+    )
+
+    lake.write("inbox/nuts.csv", "sku,cents\nnut,6\n")
+    shop.run("prices", 3)
+    shop.run("total", 3)
+    assert values(lake, "prices", "sku, cents") == [("bolt", 10), ("nut", 6)]
+    assert values(lake, "total", "cents") == [(16,)]
+
+    shop.run("types", 2)
+    shop.run("stock", 3)
+    assert values(lake, "stock", "sku, count") == [("bolt", 1), ("bolt", 2), ("bolt", 3)]
+    lake.tarn("backfill", "daily", "--from", slot(1), "--to", slot(6))
+    assert values(lake, "daily", "ds") == [(f"2026-03-0{day}",) for day in (1, 3, 4, 5)]  # one was skipped
+
+    # Old files and new are compacted together.
+    before = rows_at(lake, "main")
+    assert {"shop.types", "shop.events"} <= {
+        table["table"] for table in lake.json("maintain")["tables"] if table["files_compacted"]
+    }
+    assert rows_at(lake, "main") == before
+    lake.tarn("rollback", "first")
+    assert values(lake, "events", "day") == [(1,)]
+
+
+def test_raw_pages_replay_to_the_same_rows(lake, shop, expected):
+    pipelines = ("types", "orders", "prices", "total", "daily", "years")
+    for pipeline in pipelines:
+        lake.tarn("replay", pipeline)
+    assert "pruned" in lake.error("replay", "stock")
+    assert shop.asked() == []
+    replayed = rows_at(lake, "main")
+    for table in (f"shop.{pipeline}" for pipeline in pipelines):
+        assert replayed[table] == expected["survey"]["rows"]["main"][table]
+
+
+def test_server_takes_up_its_jobs_alerts_and_tokens(lake, shop, expected):
+    loaded = {row["year"] for row in expected["survey"]["rows"]["main"]["shop.years"]}
+    with lake.serve() as server:
+        wait_for(lambda: "years recovered" in shop.alerts)
+        server.token = "another-token"
+        Rest(server)("GET", "namespaces", status=401)
+        server.token = PUBLIC_TOKEN
+        Rest(server).namespace("more", status=403)
+    assert [alert for alert in shop.alerts if "years" in alert] == ["years failing", "years recovered"]
+    assert (2021,) in values(lake, "years", "year")
+    assert not {f"years?year={year}" for year in loaded} & set(shop.asked())
+    assert len(lake.json("runs", "daily")) == 3  # it is still paused
