@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "cli/command.h"
 
@@ -18,33 +19,40 @@ void add_option(CLI::App& app, const Option& option, Arguments& arguments) {
   }
   CLI::Option* added = app.add_option(
       option.name, [keep](const CLI::results_t& values) { return keep(values), true; }, option.help);
-  added->required(option.required)->type_name(option.name.starts_with('-') ? "VALUE" : "");
+  added->required(option.required)->type_name(option.is_positional() ? "" : option.placeholder);
   if (option.kind == Option::Kind::kValues) added->take_all();
-  if (option.kind == Option::Kind::kValues && !option.name.starts_with('-')) added->expected(1, -1);
-  if (!option.choices.empty()) added->check(CLI::IsMember(option.choices))->type_name("");
+  if (option.kind == Option::Kind::kValues && option.is_positional()) added->expected(1, -1);
+  if (!option.choices.empty()) {
+    added->check(CLI::IsMember(option.choices).description(""))->type_name(join(option.choices, "|"));
+  }
+}
+
+Status refuse(const CLI::App& app, const CLI::ParseError& error, const std::vector<Command>& commands) {
+  if (!app.get_subcommands().empty()) {
+    return fail(ErrorKind::kUsage, "{}; see `tarn {} --help`", error.what(),
+                app.get_subcommands()[0]->get_name());
+  }
+  const std::vector<std::string> unknown = app.remaining();
+  if (unknown.empty() || unknown[0].starts_with('-')) {
+    return fail(ErrorKind::kUsage, "{}; see `tarn --help`", error.what());
+  }
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (!command.is_hidden) names.push_back(command.name);
+  }
+  return fail(ErrorKind::kUsage, "there is no command `{}`{}; see `tarn --help`", excerpt(unknown[0]),
+              suggestion(unknown[0], names));
 }
 
 Status parse_and_run(int argc, char** argv) {
-  const std::vector<Command> commands{
-      demo_command(),     init_command(),      validate_command(), run_command(),    import_command(),
-      backfill_command(), replay_command(),    skip_command(),     sql_command(),    tables_command(),
-      describe_command(), status_command(),    runs_command(),     log_command(),    lineage_command(),
-      branch_command(),   tag_command(),       diff_command(),     merge_command(),  rollback_command(),
-      maintain_command(), prune_command(),     verify_command(),   serve_command(),  pause_command(),
-      resume_command(),   token_command(),     connect_command(),  worker_command(), doctor_command(),
-      migrate_command(),  stage_part_command()};
+  const std::vector<Command> commands = all_commands();
   Arguments arguments;
   CLI::App app("Tarn pulls APIs and files into raw pages and Apache Iceberg tables, exactly once.", "tarn");
   app.set_version_flag("--version", fmt::format("tarn {}", version()));
   app.require_subcommand(0, 1)->fallthrough();
-  for (const Option& option : {Option{"-C", "The project folder (default: the current one)"},
-                               flag("-v,--verbose", "Log each request, retry and scan"),
-                               flag("-q,--quiet", "Log only warnings and errors"),
-                               Option{.name = "--log-format",
-                                      .help = "Of the messages on stderr (default: text)",
-                                      .choices = {"text", "json"}}}) {
-    add_option(app, option, arguments);
-  }
+  app.footer("`tarn COMMAND --help` has a command's options and an example.\nExample: tarn demo");
+  app.get_formatter()->enable_footer_formatting(false);  // a wrapped example could not be pasted
+  for (const Option& option : global_options()) add_option(app, option, arguments);
   // As soon as it is read, so that it also holds for an error in the rest of the line.
   app.get_option("--log-format")->trigger_on_parse()->each([](const std::string& format) {
     if (format == "json") log::use_json();
@@ -61,8 +69,7 @@ Status parse_and_run(int argc, char** argv) {
     app.exit(request);
     return {};
   } catch (const CLI::ParseError& error) {
-    return fail(ErrorKind::kUsage, "{}; see `tarn {}--help`", error.what(),
-                app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ");
+    return refuse(app, error, commands);
   }
   if (app.get_subcommands().empty()) return fail(ErrorKind::kUsage, "name a command\n\n{}", app.help());
   if (arguments.has("-q,--quiet")) log::set_level(log::Level::kWarning);

@@ -73,7 +73,7 @@ Status backfill(const Arguments& arguments) {
 Command backfill_command() {
   return {"backfill",
           "Run the slots of a past range that are missing",
-          "tarn backfill trades --from 2024-01-01 --to 2026-01-01 --window 7d",
+          "tarn backfill trades --from 2026-01-01 --to 2026-03-01 --window 7d",
           {argument("PIPELINE", "The name of a file in pipelines/"),
            argument("--from", "The first slot"),
            argument("--to", "The slot after the last"),

@@ -11,6 +11,9 @@ Option argument(std::string name, std::string help, Option::Kind kind) {
 Option flag(std::string name, std::string help) {
   return {std::move(name), std::move(help), Option::Kind::kFlag};
 }
+Option file_option(std::string name, std::string help) {
+  return {.name = std::move(name), .help = std::move(help), .placeholder = "FILE"};
+}
 Option json_flag() { return flag("--json", "Print JSON"); }
 Option ref_option() { return {"--ref", "A branch, a tag, a hash or main@TIME (default: main)"}; }
 Option branch_option() { return {"--branch", "The branch to load into (default: main)"}; }

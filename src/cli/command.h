@@ -22,10 +22,16 @@ struct Option {
   Kind kind = Kind::kValue;
   bool required = false;
   std::vector<std::string> choices;
+  std::string placeholder = "VALUE";  // for the value of a named option, in help
+
+  bool is_positional() const { return !name.starts_with('-'); }
+  // Shells complete a PIPELINE, a FILE and a DIR.
+  const std::string& value_name() const { return is_positional() ? name : placeholder; }
 };
 
 Option argument(std::string name, std::string help, Option::Kind kind = Option::Kind::kValue);
 Option flag(std::string name, std::string help);
+Option file_option(std::string name, std::string help);
 Option json_flag();
 Option ref_option();
 Option branch_option();
@@ -100,7 +106,13 @@ Command connect_command();
 Command worker_command();
 Command doctor_command();
 Command migrate_command();
+Command completions_command();
+Command complete_command();
 Command stage_part_command();
+
+// The whole command line: what may stand anywhere in it, and the commands in the order of the help.
+std::vector<Option> global_options();
+std::vector<Command> all_commands();
 
 // Returns the exit status.
 int main(int argc, char** argv);

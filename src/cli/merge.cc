@@ -83,7 +83,7 @@ Command merge_command() {
 Command rollback_command() {
   return {"rollback",
           "Make the tables what they were at a ref, in a new commit",
-          "tarn rollback main@2026-03-28T12:00Z",
+          "tarn rollback main~1",
           {argument("REF", "A hash, a tag, main~1 or main@TIME"),
            {"--branch", "The branch to roll back (default: main)"},
            dry_run_flag(),

@@ -35,7 +35,7 @@ Command migrate_command() {
   return {"migrate",
           "Copy the lake to other parts, or mend one whose folder was moved",
           "tarn migrate --to new.yaml",
-          {{"--to", "A file like tarn.yaml that names the new parts"},
+          {file_option("--to", "A file like tarn.yaml that names the new parts"),
            flag("--moved", "The warehouse's files are at another path already: make the tables name that"),
            json_flag()},
           migrate_lake};

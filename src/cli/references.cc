@@ -55,8 +55,7 @@ Command branch_command() {
 }
 
 Command tag_command() {
-  return {"tag", "List, create or delete tags, which keep a commit readable",
-          "tarn tag q1-report --from main@2026-04-01", options(),
+  return {"tag", "List, create or delete tags, which keep a commit readable", "tarn tag q1-report", options(),
           [](const Arguments& arguments) { return manage(arguments, Kind::kTag); }};
 }
 

@@ -75,8 +75,8 @@ Command serve_command() {
           "Run the schedules, and serve the catalog and the console",
           "tarn serve --listen 127.0.0.1:19120",
           {listen_option(),
-           {"--tls-cert", "A PEM file with the server's certificate chain, to serve HTTPS"},
-           {"--tls-key", "A PEM file with its key"},
+           file_option("--tls-cert", "A PEM file with the server's certificate chain, to serve HTTPS"),
+           file_option("--tls-key", "A PEM file with its key"),
            flag("--no-scheduler", "Start no runs, as when Airflow or another server does")},
           serve_project};
 }

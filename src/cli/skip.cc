@@ -18,7 +18,7 @@ Status skip_slot(const Arguments& arguments) {
 Command skip_command() {
   return {"skip",
           "Give up a slot, and record the gap",
-          "tarn skip trades --slot 2026-03-28T23:15:00Z",
+          "tarn skip trades --slot 2026-03-28T23:30:00Z",
           {argument("PIPELINE", "The name of a file in pipelines/"),
            argument("--slot", "The slot's start, as `tarn runs` shows it")},
           skip_slot};
