@@ -34,6 +34,23 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 add_subdirectory(src)
 
+install(TARGETS tarn)
+install(FILES LICENSE DESTINATION share/licenses/tarn)
+
+# The binary prints each script, and `file` is where that shell looks for it.
+function(install_completions shell file)
+  set(script ${PROJECT_BINARY_DIR}/completions/${file})
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/completions/${folder})
+  install(CODE "execute_process(COMMAND [[$<TARGET_FILE:tarn>]] completions ${shell} OUTPUT_FILE [[${script}]]
+                                COMMAND_ERROR_IS_FATAL ANY)")
+  install(FILES ${script} DESTINATION share/${folder})
+endfunction()
+
+install_completions(bash bash-completion/completions/tarn)
+install_completions(zsh zsh/site-functions/_tarn)
+install_completions(fish fish/vendor_completions.d/tarn.fish)
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(bench)

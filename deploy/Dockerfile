@@ -13,13 +13,10 @@ FROM base AS builder
 COPY --from=mambaorg/micromamba:2.6.1 /bin/micromamba /usr/local/bin/
 WORKDIR /src
 
-# The binary finds its libraries by absolute path, so they keep their place in /opt/tarn, less the compiler.
+# The binary finds its libraries by absolute path, so each image has them in /opt/tarn.
 FROM builder AS binary
 COPY . .
-RUN TARN_DEV_CACHE=/opt/tarn ./dev build \
- && install -D build/bin/tarn /opt/tarn/bin/tarn \
- && cd /opt/tarn && rm -rf ccache web-* \
- && cd build-* && rm -rf bin include libexec lib/gcc ./*-conda-linux-gnu
+RUN ./dev install /opt/tarn
 
 # Spark, Airflow and the notebook's packages, from the files that the tests install them from.
 FROM builder AS programs
