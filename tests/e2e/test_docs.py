@@ -1,0 +1,371 @@
+"""The examples of the README, the docs and `--help`, followed as a user would.
+
+A page's walk takes each of its fenced blocks, and runs it or says why it cannot. A block that none takes
+fails the page's test, unless it is one that `needs_no_walk`.
+"""
+
+import ast
+import json
+import re
+import shutil
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pytest
+from doc_reader import Block, Page, Reader, is_dev_command
+from harness import ROOT, Reply
+from newcomer import commands, help_of, options_of, output_of, tool
+
+from tools.stack.redis import Redis
+
+PAGES = sorted(
+    str(path.relative_to(ROOT))
+    for pattern in ("*.md", "docs/**/*.md", "examples/**/*.md")
+    for path in ROOT.glob(pattern)
+)
+WITH_TESTS_OF_THEIR_OWN = {"docs/reliability.md", "docs/testing.md"}
+WALKS = {}
+
+SLOT = "2026-03-27T09:00:00Z"
+SECRETS = {"RUSTFS_ACCESS_KEY": "a", "RUSTFS_SECRET_KEY": "b", "S3_ACCESS_KEY": "a", "S3_SECRET_KEY": "b"}
+SECRETS |= {"PG_PASSWORD": "c", "REDIS_PASSWORD": "d"}
+LOCAL_PARTS = "warehouse: elsewhere\nstate: elsewhere.db\n"
+
+
+def walk(name):
+    return lambda function: WALKS.setdefault(name, function)
+
+
+def exchange(request):
+    """One trade for each request's window, whose id is the window's first millisecond."""
+    start = int(request.query["startTime"])
+    return [] if "fromId" in request.query else [{"a": start, "p": "67000.5", "T": start}]
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def reader(lake, api, cleanup):
+    api.handler = exchange
+    return Reader(lake, api, cleanup)
+
+
+def with_trades(reader):
+    """The README's pipeline, which the other pages take for granted, after one run."""
+    reader.save(Page("README.md").take("# pipelines/trades.yaml"))
+    reader.lake.tarn("run", "trades", "--slot", SLOT)
+
+
+def with_queue(reader):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TARN_STACK_SERVICES", str(tool("redis-server").parents[1]))
+        redis = reader.cleanup.enter_context(Redis(reader.lake.folder.parent / "redis"))
+    reader.lake.env |= {"REDIS_PASSWORD": redis.password, "REDISCLI_AUTH": redis.password}
+    reader.swaps |= {
+        "localhost:6379": f"127.0.0.1:{redis.port}",
+        "redis-cli": f"redis-cli -e -p {redis.port}",
+    }
+    return redis
+
+
+def count(reader, table):
+    return reader.lake.column(f"SELECT count(*) FROM {table}")[0]
+
+
+def shapes(text):
+    """The lines, without what differs from one demo to the next."""
+    return {re.sub(r"[\d#]+", "0", line).rstrip() for line in text.splitlines()}
+
+
+@walk("README.md")
+def readme(page, reader):
+    lake, api = reader.lake, reader.api
+    _, _, demo, served, _ = reader.follow(page.take("./dev install"))
+    assert shapes(page.take("8 slots").text) <= shapes(demo)
+    assert "<script" in reader.type(f"curl {served}")
+    reader.stop_server()
+
+    reader.save(page.take("# pipelines/trades.yaml"))
+    reader.save(page.take("# tarn.yaml"))
+    lake.write("sales.csv", "item,total\ntea,3\n")
+    api.handler = lambda request: [trade | {"a": 42} for trade in exchange(request)]
+    _, average, lineage, _, _ = reader.follow(page.take("tarn run trades"))
+    assert "67000.5" in average
+    assert api.url in lineage
+    assert count(reader, "shop.sales") == 1
+
+    api.handler = exchange
+    reader.follow(page.take("tarn backfill"))
+    assert count(reader, "market.trades WHERE time < '2026-03-01'") == 31 + 28
+    reader.stop_server()  # or a new slot could come between the merge and its rollback
+    *_, settings = reader.follow(page.take("tarn branch"))
+    assert "spark.sql.catalog.tarn" in settings
+    reader.validate(page.take("warehouse: s3"), **SECRETS)
+
+
+@walk("docs/install.md")
+def install(page, reader):
+    reader.cannot_run(
+        page.take("./dev package"), "it takes a full build; tests/distribution does it", "aff80657"
+    )
+
+
+@walk("docs/pipelines.md")
+def pipelines(page, reader):
+    reader.save(page.take("limits:"), "tarn.yaml")
+    reader.api.serve([{"symbol": "A", "id": 1, "price": 2, "side": "buy", "time": "2999-01-01T00:00:00Z"}])
+    rest = "source: {http: {url: https://api.example.com/search}}\ntable: market.trades\n"
+    reader.save(page.take("checks:"), "pipelines/trades.yaml", rest)
+    assert "no trade from the future" in reader.lake.tarn("run", "trades").stderr
+    assert count(reader, "market.trades") == 1
+
+
+@walk("docs/crawling.md")
+def crawling(page, reader):
+    lake, api = reader.lake, reader.api
+    reader.save(page.take("type: cursor"), "pipelines/paged.yaml", "schedule: '@hourly'\n")
+    api.handler = lambda r: {
+        "data": [{"id": r.target}],
+        "meta": {"next": "b", "more": "after" not in r.query},
+    }
+    assert lake.json("run", "paged", "--slot", SLOT)["pages"] == 2
+    assert api.requests[-1].query["since"] == SLOT
+
+    lake.pipeline("issues", {"source": {"rows": [{"number": 7}, {"number": 8}]}})
+    reader.save(page.take("for_each"), "pipelines/comments.yaml")
+    api.handler = lambda r: [{"text": "hello"}] if r.path == "/issues/7/comments" else Reply(status=404)
+    lake.tarn("run", "issues")
+    lake.tarn("run", "comments")
+    assert lake.rows("tracker.comments") == [{"issue": 7, "text": "hello"}]
+
+    reader.save(page.take("incremental"), "pipelines/orders.yaml")
+    for hour in 12, 13:
+        api.serve([{"id": 1, "updated_at": f"2026-02-01T{hour}:00:00Z"}])
+        lake.tarn("run", "orders")
+    assert api.requests[-1].query["since"] == "2026-02-01T11:00:00Z"
+    assert lake.column("SELECT hour(updated_at) FROM shop.orders") == [13]
+
+
+@walk("docs/tables.md")
+def tables(page, reader):
+    with_trades(reader)
+    assert "67000.5" in reader.run_python(page.take("StaticTable"))
+    reader.save(page.take("market.hourly"), "pipelines/hourly.yaml")
+    reader.lake.tarn("run", "hourly", "--slot", SLOT)
+    assert reader.lake.column("SELECT high FROM market.hourly") == [67000.5]
+
+
+@walk("docs/scheduling.md")
+def scheduling(page, reader):
+    lake, api = reader.lake, reader.api
+    lake.env |= {"SLACK_WEBHOOK": f"{api.url}/alert", "LINEAGE_TOKEN": "token"}
+    reader.swaps["localhost:5000"] = api.host
+    api.serve([{"id": 1}])
+    rest = "source: {http: {url: 'https://api.example.com/{{ slot.start }}/{{ slot.end }}'}}\n"
+    reader.save(page.take("# pipelines/candles.yaml"), rest=rest)
+    listed, _ = reader.follow(page.take("tarn backfill"))
+    assert len(api.requests) == len(re.findall(r"^20\d\d-", listed, re.MULTILINE)) > 1
+
+    reader.save(page.take("openlineage:"))
+    lake.tarn("run", "candles")
+    assert api.requests[-1].path == "/api/v1/lineage"
+
+    reader.save(page.take("alerts:"))
+    lake.pipeline("candles", "broken")
+    reader.type("tarn serve")
+    reader.server.wait_until(lambda: api.requests[-1].path == "/alert")
+    assert json.loads(api.requests[-1].body).keys() == json.loads(page.take('"event"').text).keys()
+
+
+@walk("docs/console.md")
+def console(page, reader):
+    with_trades(reader)
+    reader.lake.env["TOKEN"] = reader.lake.json("token", "reader", "--role", "read")["token"]
+    reader.type("tarn serve --no-scheduler")
+    overview, answer = map(json.loads, reader.follow(page.take("curl")))
+    assert [pipeline["name"] for pipeline in overview["pipelines"]] == ["trades"]
+    assert answer["rows"] == [["1"]]
+
+
+@walk("docs/catalog.md")
+def catalog(page, reader):
+    lake = reader.lake
+    with_trades(reader)
+    before = lake.json("describe", "market.trades")["snapshot_id"]
+    *_, difference, _, _ = reader.follow(page.take("tarn branch"))
+    assert "market.trades" in difference
+    assert lake.json("describe", "market.trades")["snapshot_id"] == before
+
+    url, _ = reader.follow(page.take("tarn connect"))
+    assert url in (lake.folder.parent / ".pyiceberg.yaml").read_text()
+
+    certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lake"
+    output_of(*certify.split(), "-keyout", "key.pem", "-out", "chain.pem", cwd=lake.folder)
+    _, url, _ = reader.follow(page.take("tarn token"))
+    assert url.startswith("https://")
+    assert lake.json("token") == []
+    reader.validate(page.take("state: postgresql"), **SECRETS)
+
+
+@walk("docs/engines.md")
+def engines(page, reader):
+    with_trades(reader)
+    files = ["spark/conf/spark-defaults.conf", "etc/catalog/tarn.properties", "../.pyiceberg.yaml"]
+    files = [reader.lake.write(name, "") for name in files]
+    reader.lake.env["SPARK_HOME"] = "spark"
+    url, *_ = reader.follow(page.take("tarn connect"))
+    assert [file for file in files if f"{url}/iceberg" not in file.read_text()] == []
+
+
+@walk("docs/stack.md")
+def stack(page, reader):
+    reader.validate(page.take("warehouse: s3"), **SECRETS)
+    assert "warehouse" in reader.follow(page.take("tarn doctor"))[0]  # of the embedded parts
+    reader.cannot_run(page.take("TARN_TEST_S3"), "it needs an S3 store; tests/stack does it", "4c56fdec")
+    reader.cannot_run(page.take("nessie.catalog"), "it needs Nessie; tools/stack starts one so", "95d93bde")
+
+
+@walk("docs/queue.md")
+def queue(page, reader):
+    with_trades(reader)
+    redis = with_queue(reader)
+    settings = page.take("queue: redis")
+    reader.validate(settings, **SECRETS)
+    reader.swaps["s3://warehouse"] = "warehouse"
+    reader.save(settings)
+    reader.follow(page.take("tarn worker"))
+    assert count(reader, "market.trades") == 2
+    reader.follow(page.take("LPUSH"))
+    assert count(reader, "market.trades") == 3
+    assert json.loads(redis.cli("GET", "scrapworker:status:r1"))["status"] == "finished"
+    assert reader.api.requests[-1].query["symbol"] == "ETHUSDT"
+
+
+@walk("docs/spark.md")
+def spark(page, reader):
+    """Only validated: both need a Spark cluster, as in tests/stack."""
+    reader.validate(page.take("spark:"))
+    reader.save(page.take("engine: spark"))
+    assert [pipeline["valid"] for pipeline in reader.lake.json("validate")] == [True]
+
+
+@walk("docs/airflow.md")
+def airflow(page, reader):
+    reader.cannot_run(
+        page.take("pip install"), "it fetches Airflow; test_packaging.py does the rest", "292ac151"
+    )
+    dag_file = page.take("import")
+    reader.cannot_run(dag_file, "it needs Airflow; tests/stack has DAG files like it", "564c45fd")
+    exported = (ROOT / "python/tarn_airflow/__init__.py").read_text()
+    assert all(f'"{name.name}"' in exported for name in ast.parse(dag_file.text).body[0].names)
+
+
+@walk("docs/migrating.md")
+def migrating(page, reader):
+    lake = reader.lake
+    with_trades(reader)
+    reader.validate(page.take("# new.yaml"), **SECRETS)
+    lake.write("new.yaml", LOCAL_PARTS)
+    reader.follow(page.take("--to"))
+    assert "/elsewhere/" in lake.json("describe", "market.trades")["location"]
+
+    lake.folder = lake.folder.rename(lake.folder.with_name("moved"))
+    reader.follow(page.take("--moved"))
+    assert count(reader, "market.trades") == 1
+
+
+@walk("docs/local-stack.md")
+def local_stack(page, reader):
+    for words, digest in ("./dev stack up", "b058b55d"), ("jupyter", "0b8466f3"):
+        reader.cannot_run(page.take(words), "it needs every service; tests/stack does it", digest)
+    profile = reader.lake.write("dbt/profiles.yml", "")
+    reader.swaps["HOST:PORT"] = "127.0.0.1:8081"
+    reader.follow(page.take("tarn connect dbt"))
+    assert "8081" in profile.read_text()
+
+
+@walk("docs/deploy.md")
+def deploy(page, reader):
+    reader.cannot_run(page.take("docker compose"), "it needs a Docker engine", "806843c6")
+    reader.cannot_run(page.take("docker build"), "it needs a Docker engine", "fbabf188")
+    reader.cannot_run(page.take("systemctl"), "it needs root and systemd", "38a582fa")
+
+
+@walk("docs/commands.md")
+def command_reference(page, reader):
+    assert set(re.findall(r"-[\w-]+", page.take("COMMAND").text)) <= options_of()
+    reader.lake.write("sales.csv", "Day,Total\n28/03/2026,12.5\n")
+    reader.follow(page.take("tarn import"))
+    assert reader.lake.rows("shop.sales") == [
+        {"day": datetime(2026, 3, 28, tzinfo=UTC).date(), "total": 12.5}
+    ]
+
+    options = set().union(*map(options_of, commands()))
+    assert set(re.findall(r"(?<![\w-])--?[a-zA-Z][a-z-]*", page.text)) == options - {"-h"}
+    assert [name for name in commands() if not re.search(rf"`(tarn )?{name}\b", page.text)] == []
+
+
+@walk("examples/README.md")
+def examples(page, reader):
+    shutil.copytree(ROOT / "examples", reader.lake.folder / "examples")
+    for pipeline in reader.lake.folder.glob("examples/*/pipelines/*"):
+        if "://" in pipeline.read_text():
+            pipeline.unlink()  # so that no example can reach its real host
+    assert "alpha" in reader.follow(page.take("static_data"))[-1]
+
+
+def needs_no_walk(block):
+    """Commands of ./dev, JSON that parses, and drawings."""
+    if block.language == "sh":
+        return all(map(is_dev_command, block.commands))
+    if block.language == "json":
+        return json.loads(block.text) is not None
+    return block.language in ("", "text") and not re.search(r"^(\$|tarn|\./dev) ", block.text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", sorted({*PAGES, *WALKS} - WITH_TESTS_OF_THEIR_OWN))
+def test_examples_of_page(name, reader):
+    page = Page(name)
+    if name in WALKS:
+        WALKS[name](page, reader)
+    assert [block for block in page.left if not needs_no_walk(block)] == [], "take these in the page's walk"
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("sh", "tarn verify"),
+        ("sh", "./dev tset"),
+        ("sh", "./dev test unknown"),
+        ("", "tarn verify"),
+        ("sql", "FROM t"),
+    ],
+)
+def test_block_that_could_be_wrong_needs_a_walk(language, text):
+    assert not needs_no_walk(Block(language, text))
+
+
+def test_example_in_the_help_of_each_command_runs(reader):
+    lake = reader.lake
+    with_trades(reader)
+    lake.tarn("run", "trades")  # the latest slot, so that nothing is late
+    lake.write("trades/more.jsonl", '{"id": 1}')
+    lake.write("etc/catalog/tarn.properties", "")
+    lake.write("new.yaml", LOCAL_PARTS)
+    reader.api.handler = lambda request: exchange(request) if "startTime" in request.query else [{"id": 1}]
+
+    # Those that need what another leaves come after it.
+    order = [*dict.fromkeys(["branch", *commands()])]
+    order.sort(key=lambda command: {"migrate": 1, "worker": 2}.get(command, 0))
+    assert len(order) > 30
+    for command in order:
+        [example] = re.findall(r"^Example: (.+)", help_of(command), re.MULTILINE)
+        assert re.search(rf"\btarn {command}\b", example)
+        if command == "worker":
+            lake.write("tarn.yaml", {"queue": with_queue(reader).url})
+        reader.type(example)
+        reader.stop_server()
