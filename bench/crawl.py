@@ -25,7 +25,7 @@ from bench.harness import (
 )
 from bench.workloads import TRADES
 
-TARN = "Tarn"
+CONCURRENCY = 4
 DLT_FILE_ROWS = 100_000  # dlt's normalizer takes a file at a time, so each core needs several
 
 
@@ -58,9 +58,9 @@ class Handler(socketserver.StreamRequestHandler):
             self.server.requests += 1
 
 
-def crawl_with_tarn(url: str, pages: list[bytes], folder: Path) -> Outcome:
+def crawl_with_tarn(url: str, pages: list[bytes], concurrency: int, folder: Path) -> Outcome:
     lake = Lake(folder)
-    http = {"url": f"{url}/trades", "paginate": {"type": "page"}}
+    http = {"url": f"{url}/trades", "paginate": {"type": "page"}, "concurrency": concurrency}
     table = {"name": "bench.trades", "columns": TRADES.columns}
     lake.write("pipelines/trades.yaml", {"source": {"http": http}, "table": table})
     usage = lake.run("trades")
@@ -93,7 +93,8 @@ def crawl_with_dlt(environment: Path, form: str, url: str, rows: int, folder: Pa
     return Outcome(usage, data_files(table))
 
 
-def compare(bench: Bench, rows: int, repeat: int) -> None:
+def compare(bench: Bench, rows: int, repeat: int, concurrencies: list[int]) -> None:
+    """The target is judged at the first of the concurrencies."""
     source = bench.scratch / "input"
     make_workload.write(TRADES.name, rows, source)
     inputs = sorted(source.iterdir())
@@ -103,7 +104,10 @@ def compare(bench: Bench, rows: int, repeat: int) -> None:
 
     check = partial(TRADES.check, expected=expected)
     with PageServer(pages) as server:
-        contenders: dict[str, Contender] = {TARN: partial(crawl_with_tarn, server.url, pages)}
+        contenders: dict[str, Contender] = {
+            f"Tarn, concurrency {at_once}": partial(crawl_with_tarn, server.url, pages, at_once)
+            for at_once in concurrencies
+        }
         if slow := bench.slow_peers:
             dlt = f"dlt {version_in(slow.dlt, 'dlt')}"
             contenders[dlt] = partial(crawl_with_dlt, slow.dlt, "records", server.url, rows)
@@ -117,13 +121,13 @@ def compare(bench: Bench, rows: int, repeat: int) -> None:
             server.shutdown()
     bench.report("the server's own work", f"{server.busy_seconds / server.requests * 1000:.3f} ms a request")
     if slow:
-        speed = outcomes[dlt].usage.seconds / outcomes[TARN].usage.seconds
+        speed = outcomes[dlt].usage.seconds / next(iter(outcomes.values())).usage.seconds
         bench.target("at least 20 times as fast as dlt", speed >= 20)
 
 
 def large(bench: Bench) -> None:
-    compare(bench, bench.scaled(1_000_000), bench.repeat)
+    compare(bench, bench.scaled(1_000_000), bench.repeat, [CONCURRENCY, 1])
 
 
 def tiny(bench: Bench) -> None:
-    compare(bench, 10, 3 * bench.repeat)  # a short time is a noisy one
+    compare(bench, 10, 3 * bench.repeat, [1])  # a short time is a noisy one

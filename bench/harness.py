@@ -4,10 +4,10 @@ import json
 import os
 import platform
 import re
-import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -94,9 +94,9 @@ class Bench:
         for _ in range(repeat or self.repeat):
             for name, contender in contenders.items():
                 os.sync()  # so that none waits for what the one before left unwritten
-                outcome = outcomes[name] = contender(self.scratch / "turn")
+                # Nothing is deleted between turns: ext4 can be slow to create files among fresh deletions.
+                outcome = outcomes[name] = contender(Path(tempfile.mkdtemp(dir=self.scratch)) / "turn")
                 check(name, outcome.files)
-                shutil.rmtree(self.scratch / "turn", ignore_errors=True)
                 runs[name].append(outcome.usage)
                 outcome.usage = Usage.of(runs[name])
         first = next(iter(outcomes.values()))

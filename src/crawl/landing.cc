@@ -66,7 +66,8 @@ Result<std::optional<Fetched>> Landing::find(const std::string& stem, RawPage& p
   return fetched;
 }
 
-Status Landing::land(const std::string& stem, const Fetched& fetched, RawPage& page) const {
+Status Landing::land(const std::string& stem, const Fetched& fetched, std::optional<PendingBody> written,
+                     RawPage& page) const {
   const Receipt& receipt = fetched.receipt;
   // A receipt whose body never landed must not be taken for this one's.
   if (receipt != Receipt() || receipts_.contains(stem)) {
@@ -77,7 +78,14 @@ Status Landing::land(const std::string& stem, const Fetched& fetched, RawPage& p
                     {"redacted", receipt.redacted}};
     TRY(folder_.store().put(folder_.uri_of(fmt::format("{}{}.json", kReceipts, stem)), dump(json)));
   }
-  return receipt.skipped ? Status() : folder_.land(stem, format_, compression_, fetched.body, page);
+  if (receipt.skipped) return {};
+  return written ? written->land(page) : folder_.land(stem, format_, compression_, fetched.body, page);
+}
+
+std::optional<PendingBody> Landing::write_ahead(const std::string& stem, const Fetched& fetched) const {
+  if (fetched.receipt.skipped) return std::nullopt;
+  auto written = PendingBody::write(folder_, stem, format_, compression_, fetched.body);
+  return written ? std::optional(*std::move(written)) : std::nullopt;
 }
 
 Result<std::string> Landing::keep_bad(const std::string& stem, std::string_view body) const {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "crawl/fetcher.h"
-#include "crawl/manifest.h"
+#include "crawl/page_body.h"
 
 namespace tarn::crawl {
 
@@ -22,7 +22,11 @@ class Landing {
 
   // Each fills in the page's file, size, checksum and time.
   Result<std::optional<Fetched>> find(const std::string& stem, RawPage& page) const;
-  Status land(const std::string& stem, const Fetched& fetched, RawPage& page) const;
+  Status land(const std::string& stem, const Fetched& fetched, std::optional<PendingBody> written,
+              RawPage& page) const;
+
+  // For a page that waits for its turn, this is most of the work of landing. If it fails, land() tries again.
+  std::optional<PendingBody> write_ahead(const std::string& stem, const Fetched& fetched) const;
 
   bool has(const std::string& stem) const { return bodies_.contains(stem) || receipts_.contains(stem); }
   // Returns the object's URI.

@@ -17,6 +17,8 @@ using decode::Picked;
 struct Page {
   Fetched fetched;
   ReadPage read;
+  std::optional<PendingBody> written;  // ahead of its turn, as the page of `number`
+  std::size_t number = 0;
 };
 
 class ListingCrawl {
@@ -74,7 +76,8 @@ class ListingCrawl {
     TRY(followed);
     if (!landed) {
       entry.time = tools_.clock.now();
-      TRY(tools_.landing.land(stem(number_), page.fetched, entry));
+      if (page.number != number_) page.written.reset();  // short pages have come before it
+      TRY(tools_.landing.land(stem(number_), page.fetched, std::move(page.written), entry));
     }
     if (tools_.on_page) tools_.on_page(entry);
     (receipt.skipped ? result_.skipped_requests : result_.pages).push_back(std::move(entry));
@@ -89,6 +92,13 @@ class ListingCrawl {
     };
     const auto keep_bad = [&](std::string_view body) { return tools_.landing.keep_bad(stem(number), body); };
     page.fetched = TRY(tools_.fetcher.fetch(address(position), judge, keep_bad, stop_.get_token()));
+    return page;
+  }
+
+  Result<Page> fetch_ahead(const Picked& position, std::size_t number) const {
+    Page page = TRY(fetch(position, number));
+    page.written = tools_.landing.write_ahead(stem(number), page.fetched);
+    page.number = number;
     return page;
   }
 
@@ -109,7 +119,7 @@ class ListingCrawl {
     for (const auto& page : to_start) {
       early_[page.first.text] = std::async(std::launch::async, [this, page, listener = log::Tap::current()] {
         const log::Tap tap(listener);
-        return fetch(page.first, page.second);
+        return fetch_ahead(page.first, page.second);
       });
     }
     auto started = early_.extract(pager_.position().text);

@@ -1,8 +1,8 @@
 #include "crawl/manifest.h"
 
-#include "base/hash.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "crawl/page_body.h"
 #include "iceberg/literal.h"
 
 namespace tarn::crawl {
@@ -122,13 +122,7 @@ std::string RawFolder::path_for(const std::string& pipeline, Timestamp slot, con
 
 Status RawFolder::land(const std::string& stem, decode::Format format, Compression compression,
                        std::string_view body, RawPage& page) const {
-  const std::string packed = compression == Compression::kNone ? "" : TRY(compress(compression, body));
-  if (compression != Compression::kNone) body = packed;
-  page.file = fmt::format("{}.{}{}", stem, format == decode::Format::kBytes ? "bin" : name_of(format),
-                          extension_of(compression));
-  page.size = std::ssize(body);
-  page.checksum = Checksum::of(body);
-  return store_->put(uri_of(page.file), body);
+  return TRY(PendingBody::write(*this, stem, format, compression, body)).land(page);
 }
 
 Result<std::unique_ptr<ByteStream>> RawFolder::open(const RawPage& page) const {

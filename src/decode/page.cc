@@ -1,6 +1,8 @@
 #include "decode/page.h"
 
 #include <bit>
+#include <list>
+#include <mutex>
 
 #include "base/hash.h"
 #include "decode/json_walk.h"
@@ -86,10 +88,40 @@ class Picker {
   std::vector<Picked> picked_;
 };
 
-// Parsing needs several times a page's size in scratch memory, which is worth keeping between pages.
-struct Scratch {
-  JsonWalker json;
-  Chunk chunk;
+// Parsing needs several times a page's size in memory, which is worth keeping between pages. It is lent, and
+// not kept for each thread, since a page that is fetched ahead has a thread to itself.
+class Scratch {
+ public:
+  struct Parts {
+    JsonWalker json;
+    Chunk chunk;
+  };
+
+  Scratch() {
+    const std::scoped_lock lock(idle().mutex);
+    if (idle().parts.empty()) idle().parts.emplace_back();
+    own_.splice(own_.end(), idle().parts, idle().parts.begin());
+  }
+  Scratch(const Scratch&) = delete;
+  ~Scratch() {
+    const std::scoped_lock lock(idle().mutex);
+    idle().parts.splice(idle().parts.begin(), own_);
+  }
+
+  Parts& operator*() { return own_.front(); }
+
+ private:
+  struct Idle {
+    std::mutex mutex;
+    std::list<Parts> parts;
+  };
+
+  static Idle& idle() {
+    static Idle all;
+    return all;
+  }
+
+  std::list<Parts> own_;
 };
 
 }  // namespace
@@ -104,8 +136,8 @@ Result<PageSummary> scan_page(std::string_view body, const Reading& reading, std
   if (paths.size() > kMostPickedPaths) {
     return fail("over {} fields of a record are asked for", kMostPickedPaths);
   }
-  thread_local Scratch scratch;
-  auto& [json, chunk] = scratch;
+  Scratch scratch;
+  auto& [json, chunk] = *scratch;
   Picker picker(json, paths);
   PageSummary summary;
   Status visited;
@@ -134,8 +166,9 @@ Result<std::vector<Picked>> pick(std::string_view json, std::span<const Path> pa
   if (paths.size() > kMostPickedPaths) {
     return fail("over {} fields of a record are asked for", kMostPickedPaths);
   }
-  thread_local Scratch scratch;
-  auto& [walker, chunk] = scratch;
+  Scratch scratch;
+  auto& [walker, chunk] = *scratch;
+  chunk.reset();
   chunk.text.assign(json);
   chunk.whole_document = true;
   blank_byte_order_mark({chunk.text.data(), chunk.text.size()});

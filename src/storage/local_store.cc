@@ -45,9 +45,10 @@ class LocalOutput final : public OutputFile {
   Status append(std::string_view bytes) override {
     TRY(temporary_.write_at(size_, bytes));
     size_ += std::ssize(bytes);
-    // Starting the disk on a large file early leaves commit() little to wait for.
+    // Starting the disk early leaves commit() little to wait for. A first piece is often all there is.
+    constexpr std::int64_t kFirstWriteBehind = 32 << 10;
     constexpr std::int64_t kWriteBehind = 4 << 20;
-    if (size_ - started_ >= kWriteBehind) {
+    if (size_ - started_ >= (started_ == 0 ? kFirstWriteBehind : kWriteBehind)) {
       sync_file_range(temporary_.number(), started_, size_ - started_, SYNC_FILE_RANGE_WRITE);
       started_ = size_;
     }

@@ -233,15 +233,18 @@ def test_offset_of_a_post(lake, api, settings, place, expected):
     assert (api.requests[1].target, api.requests[1].body) == expected
 
 
-def test_pages_fetched_ahead_do_not_skip_past_a_short_one(lake, api):
+@pytest.mark.parametrize("short", [{6: 2}, {6: 1, 7: 2}, {6: 1, 7: 1, 8: 1}])
+def test_pages_fetched_ahead_do_not_skip_past_short_ones_and_land_in_order(lake, api, short):
     def answer(request):
         offset = int(request.query["offset"])
-        return records(*range(offset, min(offset + (2 if offset == 6 else 3), 20)))
+        return records(*range(offset, min(offset + short.get(offset, 3), 20)))
 
     api.handler = answer
     define(lake, api, paginate={"type": "offset"}, concurrency=4)
     lake.tarn("run", "items")
     assert ids(lake) == list(range(20))
+    assert [row for page in landed(lake) for row in json.loads(page.read_text())] == records(*range(20))
+    assert lake.raw("**/_tmp-*") == []
 
 
 def test_slot_templates(lake, api):
