@@ -1,4 +1,4 @@
-"""Checks the direction of #include lines, and runs clang-tidy on each file that has not passed as it is.
+"""Checks #include lines and uses of TRY, and runs clang-tidy on each file that has not passed as it is.
 
 A pass is remembered under a digest of all that decides it: the tool, its settings, the compiler flags
 (which name the pinned libraries), the file, and every project header that the file reaches.
@@ -46,6 +46,18 @@ def layer_violations() -> list[str]:
     ]
 
 
+def leaking_returns() -> list[str]:
+    """When TRY returns from inside a list or an array, GCC does not destroy the elements before it."""
+    pair_in_list = r'[{}],?\s*\{"[^"]*",[^;{}]*\bTRY'
+    later_element = r"\b(?:Json|std::array|std::vector\S*) ?\w*\{[^;\[]*,\s[^;\[]*\bTRY"
+    return [
+        f"{file.relative_to(ROOT)}:{text.count('\n', 0, found.end()) + 1}: name this value before the list"
+        for file in sorted(SOURCE.glob("*/*.cc"))
+        for text in [file.read_text()]
+        for found in re.finditer(f"{pair_in_list}|{later_element}", text)
+    ]
+
+
 def clang_flags(command: str) -> list[str]:
     """GCC's flags for one file, with what clang needs to find the same standard library."""
     compiler, *flags = shlex.split(command.split(" -o ")[0])
@@ -86,7 +98,7 @@ def main() -> int:
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
 
-    if violations := layer_violations():
+    if violations := layer_violations() + leaking_returns():
         print(*violations, sep="\n")
         return 1
     units = json.loads((ROOT / "build/compile_commands.json").read_text())

@@ -83,8 +83,9 @@ Result<AppendMerge> AppendMerge::plan(const BuiltinCatalog& catalog, const Key& 
                                       const Content& source) {
   TableMetadata shared = TRY(catalog.read_table(key, base.value_or(target))).metadata;
   if (!base) shared.refs.clear();
-  std::array sides{std::pair(target, TRY(catalog.read_table(key, target))),
-                   std::pair(source, TRY(catalog.read_table(key, source)))};
+  Table at_target = TRY(catalog.read_table(key, target));
+  Table at_source = TRY(catalog.read_table(key, source));
+  std::array sides{std::pair(target, std::move(at_target)), std::pair(source, std::move(at_source))};
   for (const auto& [content, table] : sides) {
     const TableMetadata& side = table.metadata;
     if (base && side.uuid != shared.uuid) return refuse("it was replaced by another table");

@@ -15,8 +15,9 @@ constexpr std::string_view kNoAncestor = "2e1cfa82b035c26cbbbdae632cea070514eb8b
 
 // Nessie counts nanoseconds. Rounded up, a commit's time still leads to that commit in main@TIME.
 Result<Timestamp> decode_time(const std::string& text) {
-  const Timestamp time = TRY(parse_timestamp(text));
-  return parse_date_time(text)->below_micros ? time + std::chrono::microseconds(1) : time;
+  const auto time = parse_date_time(text);
+  if (!time) return fail("a commit's time is `{}`, which is not RFC 3339", excerpt(text));
+  return from_micros(time->micros + (time->below_micros ? 1 : 0));
 }
 
 Result<Commit> decode_commit(const Json& entry) {
@@ -216,8 +217,9 @@ Result<std::vector<Commit>> NessieHistory::log(const std::string& ref, std::int6
 // Repeating a merge that did land changes nothing, so one of unknown outcome is simply sent again.
 Result<BranchChange> NessieHistory::merge(const MergeRequest& request) {
   const std::string name = TRY(RefSpec::parse(request.source)).name;
+  const std::string hash = TRY(hash_of(request.source));
   const Json body{{"fromRefName", name.empty() ? "DETACHED" : name},
-                  {"fromHash", TRY(hash_of(request.source))},
+                  {"fromHash", hash},
                   {"commitMeta", meta(request.note.message)},
                   {"isDryRun", request.dry_run},
                   {"isReturnConflictAsResult", true}};

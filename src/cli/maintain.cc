@@ -9,11 +9,12 @@ namespace {
 
 Result<Json> maintain_table(const Lake& lake, const TableName& name, bool dry_run) {
   const Compaction compaction = TRY(compact(lake, name, dry_run));
+  const auto expired = TRY(expire_snapshots(lake, name, dry_run));
   return Json{{"table", name.text()},
               {"files_compacted", compaction.files_before},
               {"files_written", dry_run ? Json() : Json(compaction.files_after)},
               {"manifests_merged", compaction.manifests_merged},
-              {"snapshots_expired", TRY(expire_snapshots(lake, name, dry_run))}};
+              {"snapshots_expired", expired}};
 }
 
 Status maintain(const Arguments& arguments) {

@@ -25,9 +25,13 @@ Result<std::string> TokenSource::access_token(const std::string& refused) {
 
   // A new secret in the configuration starts afresh. With a refresh token, the scopes must share one entry.
   const std::string secret = TRY(settings_.refresh_token.value_or(settings_.client_secret).reveal());
-  Json identity{TRY(settings_.token_url.reveal()), TRY(settings_.client_id.reveal()), secret};
+  const std::string token_url = TRY(settings_.token_url.reveal());
+  const std::string client_id = TRY(settings_.client_id.reveal());
+  Json identity{token_url, client_id, secret};
   for (const auto& [name, value] : settings_.parameters) {
-    if (!settings_.refresh_token) identity.push_back({name, TRY(value.reveal())});
+    if (settings_.refresh_token) break;
+    const std::string revealed = TRY(value.reveal());
+    identity.push_back({name, revealed});
   }
   const std::string key = "oauth2:" + to_hex(sha256(dump(identity)));
 

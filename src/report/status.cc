@@ -130,13 +130,14 @@ Result<Json> pipeline(const Lake& lake, scheduler::HealthCheck& check, const std
 Result<Json> overview(const Lake& lake, scheduler::HealthCheck& check,
                       const scheduler::PipelineSet& pipelines, std::int64_t slots) {
   const auto& upkeep = lake.project.scheduler.upkeep;
+  const Json all_budgets = TRY(budgets(lake));
+  const auto trouble = TRY(scheduler::trouble_of_upkeep(lake));
   Json json{{"now", format_timestamp(lake.clock.now())},
             {"late", false},
             {"pipelines", Json::array()},
-            {"budgets", TRY(budgets(lake))},
+            {"budgets", all_budgets},
             {"upkeep",
-             {{"schedule", upkeep ? Json(upkeep->text()) : Json()},
-              {"error", text_or_null(TRY(scheduler::trouble_of_upkeep(lake)).text)}}}};
+             {{"schedule", upkeep ? Json(upkeep->text()) : Json()}, {"error", text_or_null(trouble.text)}}}};
   for (const auto& [name, file] : pipelines) {
     Json one = TRY(pipeline(lake, check, name, *file, slots));
     if (one["late"] == true) json["late"] = true;

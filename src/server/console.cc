@@ -125,8 +125,9 @@ Answer get_refs(const Call& call) {
     const Json main{{"name", kMainBranch}, {"hash", ""}, {"time", nullptr}, {"message", nullptr}};
     return json_response({{"branches", Json::array({main})}, {"tags", Json::array()}});
   }
-  return json_response({{"branches", TRY(report::references(call.lake().history, Reference::Kind::kBranch))},
-                        {"tags", TRY(report::references(call.lake().history, Reference::Kind::kTag))}});
+  const Json branches = TRY(report::references(call.lake().history, Reference::Kind::kBranch));
+  const Json tags = TRY(report::references(call.lake().history, Reference::Kind::kTag));
+  return json_response({{"branches", branches}, {"tags", tags}});
 }
 
 Answer get_log(const Call& call) {

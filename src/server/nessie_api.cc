@@ -108,10 +108,9 @@ Result<Json> describe(const Call& call, const Reference& reference) {
   if (ascii_lower(call.parameter("fetch")) != "all") return json;
   const auto head = TRY(call.graph().resolve(reference.hash));
   const auto last = TRY(call.graph().history(head, 1));
-  json["metadata"] = {
-      {"commitMetaOfHEAD", last.empty() ? Json() : encode(last[0])},
-      {"commonAncestorHash",
-       TRY(call.graph().merge_base(head, TRY(call.graph().head_of(kMainBranch)))).commit.hash}};
+  const auto base = TRY(call.graph().merge_base(head, TRY(call.graph().head_of(kMainBranch))));
+  json["metadata"] = {{"commitMetaOfHEAD", last.empty() ? Json() : encode(last[0])},
+                      {"commonAncestorHash", base.commit.hash}};
   return json;
 }
 
@@ -135,7 +134,8 @@ Answer get_reference(const Call& call) {
   if (!spec.is_name_only()) {
     return refuse(400, "", "a reference is asked for by its name alone, with no hash");
   }
-  return json_response({{"reference", TRY(describe(call, TRY(call.graph().reference(spec.name))))}});
+  const Json reference = TRY(describe(call, TRY(call.graph().reference(spec.name))));
+  return json_response({{"reference", reference}});
 }
 
 Answer list_entries(const Call& call) {

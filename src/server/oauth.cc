@@ -41,7 +41,8 @@ Answer issue_oauth_token(const Call& call) {
   if (!token || (!form["client_id"].empty() && form["client_id"] != token->name)) {
     return oauth_error(401, "invalid_client", "no token has this name and secret; see `tarn token`");
   }
-  return json_response({{"access_token", TRY(tokens.lend(*token, now, kLifetime))},
+  const std::string lent = TRY(tokens.lend(*token, now, kLifetime));
+  return json_response({{"access_token", lent},
                         {"token_type", "bearer"},
                         {"expires_in", kLifetime.count()},
                         {"issued_token_type", "urn:ietf:params:oauth:token-type:access_token"}});
