@@ -1,11 +1,33 @@
 #include "migration/move.h"
 
+#include <algorithm>
+
+#include "base/hash.h"
 #include "base/text.h"
 #include "query/duckdb.h"
 #include "storage/byte_stream.h"
 #include "storage/local_store.h"
 
 namespace tarn {
+namespace {
+
+// Returns the checksum of what it has read.
+Result<std::string> write_copy(InputFile& source, ObjectStore& store, const std::string& uri) {
+  constexpr std::int64_t kBlockSize = 1 << 20;
+  const auto copy = TRY(store.create(uri));
+  Checksum checksum;
+  std::string block;
+  for (std::int64_t offset = 0; offset < source.size(); offset += kBlockSize) {
+    block.resize(std::min(kBlockSize, source.size() - offset));
+    TRY(source.read_at(offset, block));
+    checksum.add(block);
+    TRY(copy->append(block));
+  }
+  TRY(copy->commit());
+  return checksum.text();
+}
+
+}  // namespace
 
 std::string Move::operator()(const std::string& uri) const {
   const std::string usual = canonical_uri(uri);
@@ -30,19 +52,15 @@ std::string Move::sql(const std::string& column) const {
 }
 
 Status copy_object(ObjectStore& from, const std::string& uri, ObjectStore& to, const std::string& new_uri) {
-  auto source = TRY(from.open(uri));
-  const std::int64_t size = source->size();
-  const std::string checksum = TRY(checksum_of(*source));
-  const auto is_there = [&]() -> Result<bool> {
-    auto copy = to.open(new_uri);
-    if (failed_with(copy, ErrorKind::kNotFound)) return false;
-    const auto file = TRY(copy);
-    return file->size() == size && TRY(checksum_of(*file)) == checksum;
-  };
-  if (TRY(is_there())) return {};
-  const auto stream = TRY(checked_stream(std::move(source), size, checksum));
-  TRY(within(uri, store_stream(*stream, to, new_uri)));
-  if (!TRY(is_there())) return fail("{} does not give back what was written", new_uri);
+  const auto source = TRY(from.open(uri));
+  if (auto earlier = to.open(new_uri); !failed_with(earlier, ErrorKind::kNotFound)) {
+    const auto copy = TRY(earlier);
+    if (copy->size() == source->size() && TRY(checksum_of(*copy)) == TRY(checksum_of(*source))) return {};
+  }
+  const std::string checksum = TRY(within(uri, write_copy(*source, to, new_uri)));
+  if (TRY(checksum_of(*TRY(to.open(new_uri)))) != checksum) {
+    return fail("{} does not give back what was written", new_uri);
+  }
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "iceberg/metadata_json.h"
 #include "iceberg/parquet_writer.h"
+#include "iceberg/position_deletes.h"
 #include "pipeline/own_table.h"
 #include "query/duckdb.h"
 #include "query/s3_reading.h"
@@ -16,10 +17,9 @@ namespace {
 
 using namespace iceberg;
 
-// A file of position deletes, seen as a table. The specification fixes its ids.
+// A file of position deletes, seen as a table.
 TableMetadata position_deletes_table() {
-  const Schema schema{
-      .fields = {{2147483546, "file_path", {}, true}, {2147483545, "pos", {TypeKind::kLong}, true}}};
+  const Schema schema{.fields = position_delete_fields()};
   return {
       .schemas = {schema}, .specs = {{}}, .sort_orders = {{}}, .properties = full_bounds_for("file_path")};
 }

@@ -10,6 +10,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "iceberg/parquet_footer.h"
+#include "iceberg/position_deletes.h"
 #include "query/duckdb.h"
 #include "storage/local_store.h"
 #include "storage/s3_store.h"
@@ -89,7 +90,7 @@ class ScanWriter {
 
     std::vector<std::string> conditions{"true"};
     if (!position_deletes.empty()) {
-      const std::vector<Field> columns{{2147483546, "file_path"}, {2147483545, "pos", {TypeKind::kLong}}};
+      const std::vector<Field> columns = position_delete_fields();
       conditions.push_back(
           fmt::format("NOT EXISTS (SELECT 1 FROM ({}) d WHERE d.c{} = t.file AND d.c{} = t.pos)",
                       TRY(read(position_deletes, columns)), columns[0].id, columns[1].id));
