@@ -36,6 +36,7 @@ class Lake:
         self.folder = folder
         # Nothing else is inherited: the binary must run with no environment activated, and with no proxy.
         self.env = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true"}
+        self.env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
         (folder / "pipelines").mkdir(parents=True, exist_ok=True)
 
     def write(self, name, content):
