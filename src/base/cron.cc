@@ -64,7 +64,7 @@ Result<std::bitset<64>> parse_field(std::string_view text, const FieldSyntax& fi
     if (parts[0] != "*") {
       first = TRY(parse_value(ends[0], field));
       if (ends.size() == 2 || parts.size() == 1) last = TRY(parse_value(ends.back(), field));
-      if (ends.size() == 2 && ends[1] == "sun") last = 7;
+      if (ends.size() == 2 && ends[1] == "sun" && first > 0) last = 7;
     }
     if (first > last) return fail(ErrorKind::kUsage, "the {} range `{}` runs backwards", field.name, item);
     for (std::int64_t value = first; value <= last; value += *step) values.set(value);

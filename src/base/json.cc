@@ -1,8 +1,31 @@
 #include "base/json.h"
 
+#include <algorithm>
+
+#include "base/json_extent.h"
+
 namespace tarn {
 
+JsonExtent JsonExtent::of(std::string_view text) {
+  JsonExtent extent;
+  std::int64_t depth = 0;
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') in_string = !in_string;
+    if (in_string) {
+      i += text[i] == '\\' ? 1 : 0;
+      continue;
+    }
+    depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
+    extent.depth = std::max(extent.depth, depth);
+    extent.keys += text[i] == ':';
+  }
+  return extent;
+}
+
 Result<Json> parse_json(std::string_view text) {
+  constexpr int kDeepest = 1000;
+  if (JsonExtent::of(text).depth > kDeepest) return fail("it is nested over {} levels deep", kDeepest);
   try {
     return Json::parse(text);
   } catch (const Json::exception& error) {

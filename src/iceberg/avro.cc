@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "iceberg/json_integers.h"
 #include "storage/compression.h"
 
 namespace tarn::avro {
@@ -17,6 +18,12 @@ using Kind = Schema::Kind;
 constexpr std::string_view kMagic("Obj\x01", 4);
 constexpr int kSyncSize = 16;
 constexpr std::size_t kLargestBlock = 1 << 30;
+
+// Such fields are left out of a record, and such items refused, so that reading takes time by a file's size.
+bool takes_no_bytes(const Schema& schema) {
+  return schema.kind == Kind::kNull || (schema.kind == Kind::kFixed && schema.size == 0) ||
+         (schema.kind == Kind::kRecord && schema.children.empty());
+}
 
 class SchemaParser {
  public:
@@ -33,14 +40,16 @@ class SchemaParser {
     if (type == "record") {
       schema.kind = Kind::kRecord;
       for (const Json& field : json.at("fields")) {
-        schema.children.push_back(TRY(parse(field.at("type"), depth + 1)));
-        schema.children.back().field_id = field.value("field-id", -1);
+        Schema child = TRY(parse(field.at("type"), depth + 1));
+        child.field_id = iceberg::optional_id(field, "field-id").value_or(-1);
+        if (!takes_no_bytes(child)) schema.children.push_back(std::move(child));
       }
     } else if (type == "array" || type == "map") {
       schema.kind = type == "array" ? Kind::kArray : Kind::kMap;
       schema.children.push_back(TRY(parse(json.at(type == "array" ? "items" : "values"), depth + 1)));
+      if (type == "array" && takes_no_bytes(schema.children[0])) return fail("an Avro array has empty items");
     } else if (type == "fixed") {
-      schema = {.kind = Kind::kFixed, .size = json.at("size")};
+      schema = {.kind = Kind::kFixed, .size = static_cast<std::size_t>(iceberg::to_long(json.at("size")))};
     } else if (type == "enum") {
       schema.kind = Kind::kLong;
     } else {
@@ -76,7 +85,10 @@ Result<std::string> unpack_block(std::string_view codec, std::string_view block)
   // Snappy data starts with its size, as a varint without the zigzag. Avro adds a four-byte checksum.
   const std::int64_t zigzagged = Decoder(block).read_long();
   const auto size = static_cast<std::size_t>(zigzagged) << 1 ^ static_cast<std::size_t>(zigzagged >> 63);
-  if (block.size() < 4 || size > kLargestBlock) return fail("a Snappy block is damaged");
+  constexpr std::size_t kBestRatio = 22;  // three bytes stand for at most 64
+  if (block.size() < 4 || size > std::min(kLargestBlock, kBestRatio * block.size())) {
+    return fail("a Snappy block is damaged");
+  }
   return decompress_snappy(block.substr(0, block.size() - 4), size);
 }
 
@@ -208,7 +220,7 @@ Result<Header> read_container(std::string_view file,
     if (in.read_raw(kSyncSize) != sync) return fail("an Avro block is cut short or damaged");
     const std::string block = TRY(unpack_block(header["avro.codec"], packed));
     Decoder records(block);
-    if (count > std::ssize(block)) records.mark_failed();
+    if (count < 0 || count > std::ssize(block)) records.mark_failed();
     for (; count > 0 && !records.failed(); --count) read_record(records, schema);
     if (records.failed() || !records.at_end()) return fail("an Avro block does not match its schema");
   }

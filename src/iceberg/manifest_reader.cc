@@ -25,8 +25,18 @@ bool decode(Decoder& in, const avro::Schema& schema, Integer& value) {
   if (schema.kind == Kind::kBoolean) {
     value = in.read_raw(1) == "\x01";
   } else if (expect(in, schema, Kind::kLong)) {
-    value = static_cast<Integer>(in.read_long());
+    const std::int64_t wide = in.read_long();
+    value = static_cast<Integer>(wide);
+    if (static_cast<std::int64_t>(value) != wide) in.mark_failed();
   }
+  return true;
+}
+
+// Of rows, bytes or files. Within these bounds they can be added up. Old imports have -1 for unknown.
+bool decode_count(Decoder& in, const avro::Schema& schema, std::int64_t& count) {
+  constexpr std::int64_t kGreatest = std::int64_t{1} << 48;
+  decode(in, schema, count);
+  if (count < -1 || count > kGreatest) in.mark_failed();
   return true;
 }
 
@@ -85,15 +95,42 @@ bool decode(Decoder& in, const avro::Schema& schema, PerColumn<T>& values) {
   return true;
 }
 
+// Null if it is no value of the type.
 Literal decode_literal(Decoder& in, const avro::Schema& schema, const Type& type) {
-  switch (schema.kind) {
-    case Kind::kLong: return from_bytes(to_bytes(in.read_long(), {TypeKind::kLong}), type);
-    case Kind::kBoolean: return from_bytes(in.read_raw(1), type);
-    case Kind::kFloat: return from_bytes(in.read_raw(sizeof(float)), type);
-    case Kind::kDouble: return from_bytes(in.read_raw(sizeof(double)), type);
-    case Kind::kBytes: return from_bytes(in.read_bytes(), type);
-    case Kind::kFixed: return from_bytes(in.read_raw(static_cast<std::int64_t>(schema.size)), type);
-    default: return {};
+  const auto read_bytes = [&] {
+    return schema.kind == Kind::kFixed ? in.read_raw(static_cast<std::int64_t>(schema.size))
+                                       : in.read_bytes();
+  };
+  const bool is_bytes = schema.kind == Kind::kBytes || schema.kind == Kind::kFixed;
+  switch (type.kind) {
+    case TypeKind::kBoolean:
+      return schema.kind == Kind::kBoolean ? from_bytes(in.read_raw(1), type) : Literal();
+    case TypeKind::kInt:
+    case TypeKind::kDate: {
+      std::int32_t narrow = 0;
+      decode(in, schema, narrow);
+      return std::int64_t{narrow};
+    }
+    case TypeKind::kLong:
+    case TypeKind::kTime:
+    case TypeKind::kTimestamp:
+    case TypeKind::kTimestampTz: return schema.kind == Kind::kLong ? Literal(in.read_long()) : Literal();
+    case TypeKind::kDouble:
+      if (schema.kind == Kind::kDouble) return from_bytes(in.read_raw(sizeof(double)), type);
+      [[fallthrough]];  // it was a float when this was written
+    case TypeKind::kFloat:
+      return schema.kind == Kind::kFloat ? from_bytes(in.read_raw(sizeof(float)), type) : Literal();
+    case TypeKind::kDecimal: {
+      const std::string_view bytes = is_bytes ? read_bytes() : "";
+      const bool fits = bytes.size() <= sizeof(Int128) &&
+                        std::ssize(to_big_endian(from_big_endian(bytes))) <= decimal_bytes(type.precision);
+      return fits ? from_bytes(bytes, type) : Literal();
+    }
+    default: {
+      const std::string_view bytes = is_bytes ? read_bytes() : "";
+      return is_bytes && (type.length == 0 || std::ssize(bytes) == type.length) ? from_bytes(bytes, type)
+                                                                                : Literal();
+    }
   }
 }
 
@@ -122,8 +159,8 @@ bool decode_file(Decoder& in, const avro::Schema& schema, const BoundSpec& spec,
         decode_partition(in, field, spec, file.partition);
         may_match = on_partitions.may_match(file.partition, spec);
         return true;
-      case 103: return decode(in, field, file.record_count);
-      case 104: return decode(in, field, file.size);
+      case 103: return decode_count(in, field, file.record_count);
+      case 104: return decode_count(in, field, file.size);
       case 108: return decode(in, field, file.column_sizes);
       case 109: return decode(in, field, file.value_counts);
       case 110: return decode(in, field, file.null_counts);
@@ -169,15 +206,15 @@ Manifest decode_manifest(Decoder& in, const avro::Schema& schema) {
   in.read_record(schema, [&](int id, const avro::Schema& field) {
     switch (id) {
       case 500: return decode(in, field, manifest.path);
-      case 501: return decode(in, field, manifest.length);
+      case 501: return decode_count(in, field, manifest.length);
       case 502: return decode(in, field, manifest.spec_id);
       case 517: return decode(in, field, manifest.holds_deletes);
       case 515: return decode(in, field, manifest.sequence_number);
       case 516: return decode(in, field, manifest.min_sequence_number);
       case 503: return decode(in, field, manifest.added_snapshot_id);
-      case 504: return decode(in, field, manifest.added.files);
-      case 505: return decode(in, field, manifest.existing.files);
-      case 506: return decode(in, field, manifest.deleted.files);
+      case 504: return decode_count(in, field, manifest.added.files);
+      case 505: return decode_count(in, field, manifest.existing.files);
+      case 506: return decode_count(in, field, manifest.deleted.files);
       case 512: return decode(in, field, manifest.added.rows);
       case 513: return decode(in, field, manifest.existing.rows);
       case 514: return decode(in, field, manifest.deleted.rows);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "iceberg/json_integers.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -55,8 +56,9 @@ Result<Type> decode_type(const Json& json, int depth = 0) {
   if (kind == "struct") {
     Type type{TypeKind::kStruct};
     for (const Json& field : json.at("fields")) {
-      type.fields.push_back({field.at("id"), field.at("name"), TRY(decode_type(field.at("type"), depth + 1)),
-                             field.at("required"), optional_key<std::string>(field, "doc").value_or("")});
+      type.fields.push_back({to_id(field.at("id")), field.at("name"),
+                             TRY(decode_type(field.at("type"), depth + 1)), field.at("required"),
+                             optional_key<std::string>(field, "doc").value_or("")});
     }
     return type;
   }
@@ -65,7 +67,7 @@ Result<Type> decode_type(const Json& json, int depth = 0) {
   }
   Type type = kind == "list" ? Type::list_of({}) : Type::map_of({}, {});
   for (Field& part : type.fields) {
-    part.id = json.at(part.name + "-id");
+    part.id = to_id(json.at(part.name + "-id"));
     part.type = TRY(decode_type(json.at(part.name), depth + 1));
     part.required = json.value(part.name + "-required", part.required);
   }
@@ -150,19 +152,19 @@ Json encode(const TableMetadata& metadata) {
 }
 
 Result<TableMetadata> decode_metadata(const Json& json) {
-  if (json.at("format-version") != kFormatVersion) {
+  if (to_long(json.at("format-version")) != kFormatVersion) {
     return fail("the table is in Iceberg format version {}, and Tarn reads only version {}",
                 dump(json.at("format-version")), kFormatVersion);
   }
   TableMetadata table{.uuid = json.at("table-uuid"),
                       .location = json.at("location"),
-                      .last_sequence_number = json.at("last-sequence-number"),
-                      .last_updated_ms = json.at("last-updated-ms"),
-                      .last_column_id = json.at("last-column-id"),
-                      .current_schema_id = json.at("current-schema-id"),
-                      .default_spec_id = json.at("default-spec-id"),
-                      .last_partition_id = json.at("last-partition-id"),
-                      .default_sort_order_id = json.at("default-sort-order-id"),
+                      .last_sequence_number = to_long(json.at("last-sequence-number")),
+                      .last_updated_ms = to_long(json.at("last-updated-ms")),
+                      .last_column_id = to_id(json.at("last-column-id")),
+                      .current_schema_id = to_id(json.at("current-schema-id")),
+                      .default_spec_id = to_id(json.at("default-spec-id")),
+                      .last_partition_id = to_id(json.at("last-partition-id")),
+                      .default_sort_order_id = to_id(json.at("default-sort-order-id")),
                       .properties = json.value("properties", Properties())};
   for (const Json& schema : json.at("schemas")) table.schemas.push_back(TRY(decode_schema(schema)));
   for (const Json& order : json.at("sort-orders")) table.sort_orders.push_back(TRY(decode_sort_order(order)));
@@ -171,15 +173,14 @@ Result<TableMetadata> decode_metadata(const Json& json) {
     table.snapshots.push_back(decode_snapshot(snapshot));
   }
   for (const auto& ref : elements(json, "refs").items()) table.refs[ref.key()] = decode_ref(ref.value());
-  if (const auto current = optional_key<std::int64_t>(json, "current-snapshot-id");
-      current && *current != -1) {
+  if (const auto current = optional_long(json, "current-snapshot-id"); current && *current != -1) {
     table.refs.try_emplace(kMainRef, SnapshotRef{*current});
   }
   for (const Json& entry : elements(json, "snapshot-log")) {
-    table.snapshot_log.push_back({entry.at("timestamp-ms"), entry.at("snapshot-id")});
+    table.snapshot_log.push_back({to_long(entry.at("timestamp-ms")), to_long(entry.at("snapshot-id"))});
   }
   for (const Json& entry : elements(json, "metadata-log")) {
-    table.metadata_log.push_back({entry.at("timestamp-ms"), entry.at("metadata-file")});
+    table.metadata_log.push_back({to_long(entry.at("timestamp-ms")), entry.at("metadata-file")});
   }
   for (const bool of_partitions : {false, true}) {
     for (const Json& entry : elements(json, of_partitions ? "partition-statistics" : "statistics")) {
@@ -202,28 +203,29 @@ Result<TableMetadata> parse_metadata(std::string_view json) { return read_json(j
 
 Result<Schema> decode_schema(const Json& json) {
   if (json.at("type") != "struct") return fail(ErrorKind::kUsage, "a schema is a struct");
-  return Schema{json.value("schema-id", 0), TRY(decode_type(json)).fields,
-                optional_key<std::vector<int>>(json, "identifier-field-ids").value_or(std::vector<int>())};
+  return Schema{optional_id(json, "schema-id").value_or(0), TRY(decode_type(json)).fields,
+                to_ids(optional_key<Json>(json, "identifier-field-ids").value_or(Json::array()))};
 }
 
 Result<PartitionSpec> decode_spec(const Json& json) {
-  PartitionSpec spec{json.value("spec-id", 0)};
+  PartitionSpec spec{optional_id(json, "spec-id").value_or(0)};
   for (const Json& field : json.at("fields")) {
     const Transform transform = TRY(Transform::parse(field.at("transform").get<std::string>()));
-    spec.fields.push_back({field.at("source-id"), field.value("field-id", 0), field.at("name"), transform});
+    spec.fields.push_back({to_id(field.at("source-id")), optional_id(field, "field-id").value_or(0),
+                           field.at("name"), transform});
   }
   return spec;
 }
 
 Result<SortOrder> decode_sort_order(const Json& json) {
-  SortOrder order{json.value("order-id", 0)};
+  SortOrder order{optional_id(json, "order-id").value_or(0)};
   for (const Json& field : json.at("fields")) {
     const std::string direction = field.at("direction");
     const std::string nulls = field.at("null-order");
     if ((direction != "asc" && direction != "desc") || (nulls != "nulls-first" && nulls != "nulls-last")) {
       return fail(ErrorKind::kUsage, "a sort field is `asc` or `desc`, and `nulls-first` or `nulls-last`");
     }
-    order.fields.push_back({field.at("source-id"),
+    order.fields.push_back({to_id(field.at("source-id")),
                             TRY(Transform::parse(field.at("transform").get<std::string>())),
                             direction == "desc", nulls == "nulls-first"});
   }
@@ -238,37 +240,36 @@ Result<std::string> decode_uuid(const Json& json) {
 }
 
 Snapshot decode_snapshot(const Json& json) {
-  return {json.at("snapshot-id"),
-          optional_key<std::int64_t>(json, "parent-snapshot-id"),
-          json.value("sequence-number", std::int64_t{0}),
-          json.at("timestamp-ms"),
+  return {to_long(json.at("snapshot-id")),
+          optional_long(json, "parent-snapshot-id"),
+          optional_long(json, "sequence-number").value_or(0),
+          to_long(json.at("timestamp-ms")),
           json.at("manifest-list"),
           json.value("summary", Properties()),
-          optional_key<int>(json, "schema-id")};
+          optional_id(json, "schema-id")};
 }
 
 SnapshotRef decode_ref(const Json& json) {
-  SnapshotRef ref{json.at("snapshot-id"), json.at("type")};
+  SnapshotRef ref{to_long(json.at("snapshot-id")), json.at("type")};
   for (const char* key : {"min-snapshots-to-keep", "max-snapshot-age-ms", "max-ref-age-ms"}) {
-    if (const auto value = optional_key<std::int64_t>(json, key)) ref.retention[key] = *value;
+    if (const auto value = optional_long(json, key)) ref.retention[key] = *value;
   }
   return ref;
 }
 
 StatisticsFile decode_statistics(const Json& json, bool of_partitions) {
   // Spelled anew, since an entry that another engine cannot parse would close the whole table to it.
-  const auto integer = [](const Json& object, const char* key) { return object.at(key).get<std::int64_t>(); };
-  Json entry{{"snapshot-id", integer(json, "snapshot-id")},
+  Json entry{{"snapshot-id", to_long(json.at("snapshot-id"))},
              {"statistics-path", json.at("statistics-path").get<std::string>()},
-             {"file-size-in-bytes", integer(json, "file-size-in-bytes")}};
+             {"file-size-in-bytes", to_long(json.at("file-size-in-bytes"))}};
   if (!of_partitions) {
-    entry.update({{"file-footer-size-in-bytes", integer(json, "file-footer-size-in-bytes")},
+    entry.update({{"file-footer-size-in-bytes", to_long(json.at("file-footer-size-in-bytes"))},
                   {"blob-metadata", Json::array()}});
     for (const Json& blob : json.at("blob-metadata")) {
       entry["blob-metadata"].push_back({{"type", blob.at("type").get<std::string>()},
-                                        {"snapshot-id", integer(blob, "snapshot-id")},
-                                        {"sequence-number", integer(blob, "sequence-number")},
-                                        {"fields", blob.at("fields").get<std::vector<int>>()}});
+                                        {"snapshot-id", to_long(blob.at("snapshot-id"))},
+                                        {"sequence-number", to_long(blob.at("sequence-number"))},
+                                        {"fields", to_ids(blob.at("fields"))}});
       if (const auto properties = optional_key<Properties>(blob, "properties")) {
         entry["blob-metadata"].back()["properties"] = *properties;
       }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "iceberg/json_integers.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -130,8 +131,7 @@ struct Applier {
     PartitionSpec spec = update.spec;
     for (PartitionField& field : spec.fields) {
       if (field.field_id == 0) field.field_id = table.last_partition_id + 1;
-      TRY(valid_if(field.field_id > kNoPartitionFieldId && field.field_id < std::numeric_limits<int>::max(),
-                   "partition field ids start at 1000"));
+      TRY(valid_if(field.field_id > kNoPartitionFieldId, "partition field ids start at 1000"));
       table.last_partition_id = std::max(table.last_partition_id, field.field_id);
     }
     specs.add(std::move(spec), 0);
@@ -226,6 +226,10 @@ Status check_whole(const TableMetadata& table) {
   TRY(valid_if(!table.uuid.empty() && !table.location.empty() && table.find_schema(table.current_schema_id) &&
                    std::ranges::contains(table.sort_orders, table.default_sort_order_id, &SortOrder::id),
                "a table needs a UUID, a location, a schema and a default sort order"));
+  // What is added comes last, and has the greatest id.
+  TRY(valid_if(std::max({table.last_column_id, table.last_partition_id, table.schemas.back().id,
+                         table.specs.back().id, table.sort_orders.back().id}) <= kGreatestId,
+               "the table has run out of ids"));
   if (const auto bound = table.bind(table.default_spec_id); !bound) {
     return valid_if(false, bound.error().message);
   }

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "iceberg/json_integers.h"
 #include "iceberg/metadata_json.h"
 #include "iceberg/update.h"
 
@@ -20,24 +21,25 @@ const Json* find_by_id(const Json& items, const char* id_key, const Json& id) {
 }
 
 // Returns the id of an item that differs only in its id and time; or else adds it under the next free one.
-int add(Json& items, const char* id_key, Json item, int least_id) {
+Result<int> add(Json& items, const char* id_key, Json item, int least_id) {
   const auto essence = [&](Json json) {
     json.erase(id_key);
     json.erase("timestamp-ms");
     return json;
   };
   for (const Json& other : items) {
-    if (essence(other) == essence(item)) return other.at(id_key);
-    least_id = std::max(least_id, other.at(id_key).get<int>() + 1);
+    if (essence(other) == essence(item)) return to_id(other.at(id_key));
+    least_id = std::max(least_id, to_id(other.at(id_key)) + 1);
   }
+  if (least_id > kGreatestId) return fail(ErrorKind::kUsage, "the view has run out of ids");
   item[id_key] = least_id;
   items.push_back(std::move(item));
   return least_id;
 }
 
 Result<Json> decode_version(const Json& json) {
-  Json version{{"timestamp-ms", json.at("timestamp-ms").get<std::int64_t>()},
-               {"schema-id", json.at("schema-id").get<int>()},
+  Json version{{"timestamp-ms", to_long(json.at("timestamp-ms"))},
+               {"schema-id", to_id(json.at("schema-id"))},
                {"summary", json.value("summary", Properties())},
                {"default-namespace", json.at("default-namespace").get<std::vector<std::string>>()},
                {"representations", Json::array()}};
@@ -58,6 +60,7 @@ Result<Json> decode_version(const Json& json) {
   return version;
 }
 
+// It adds no key to the view, which would move the values that it holds references to.
 class ViewEdit {
  public:
   ViewEdit(Json& view, Timestamp now) : view_(view), now_ms_(to_millis(now)) {}
@@ -65,19 +68,20 @@ class ViewEdit {
   Status apply(const Json& update) {
     const std::string action = update.at("action");
     if (action == "add-view-version") return add_version(TRY(decode_version(update.at("view-version"))));
-    if (action == "set-current-view-version") return choose_version(update.at("view-version-id"));
+    if (action == "set-current-view-version") return choose_version(to_id(update.at("view-version-id")));
     if (action == "assign-uuid") return keep("view-uuid", update.at("uuid"));
     if (action == "upgrade-format-version") return keep("format-version", update.at("format-version"));
     if (action == "add-schema") {
-      added_schema_ = add(view_["schemas"], "schema-id", encode(TRY(decode_schema(update.at("schema")))), 0);
+      added_schema_ =
+          TRY(add(view_.at("schemas"), "schema-id", encode(TRY(decode_schema(update.at("schema")))), 0));
     } else if (action == "set-location") {
-      view_["location"] = update.at("location").get<std::string>();
+      view_.at("location") = update.at("location").get<std::string>();
     } else if (action == "set-properties") {
       for (const auto& [key, value] : update.at("updates").get<Properties>()) {
-        view_["properties"][key] = value;
+        view_.at("properties")[key] = value;
       }
     } else if (action == "remove-properties") {
-      for (const Json& key : update.at("removals")) view_["properties"].erase(key.get<std::string>());
+      for (const Json& key : update.at("removals")) view_.at("properties").erase(key.get<std::string>());
     } else {
       return fail(ErrorKind::kUsage, "`{}` is not an update of a view", excerpt(action));
     }
@@ -85,19 +89,19 @@ class ViewEdit {
   }
 
   void forget_old_versions() {
-    const std::string setting = view_["properties"].value("version.history.num-entries", "");
+    const std::string setting = view_.at("properties").value("version.history.num-entries", "");
     const std::int64_t kept = std::max<std::int64_t>(parse_integer(setting).value_or(kUsualVersionsKept), 1);
-    Json& versions = view_["versions"];
+    Json& versions = view_.at("versions");
     while (std::ssize(versions) > kept) {
-      versions.erase(versions[0].at("version-id") == view_["current-version-id"] ? 1 : 0);
+      versions.erase(versions[0].at("version-id") == view_.at("current-version-id") ? 1 : 0);
     }
     // As in a table's log, nothing before a gap may stay.
     Json log = Json::array();
-    for (const Json& entry : view_["version-log"]) {
+    for (const Json& entry : view_.at("version-log")) {
       log.push_back(entry);
       if (!find_by_id(versions, "version-id", entry.at("version-id"))) log.clear();
     }
-    view_["version-log"] = std::move(log);
+    view_.at("version-log") = std::move(log);
   }
 
  private:
@@ -108,23 +112,23 @@ class ViewEdit {
 
   Status add_version(Json version) {
     if (version["schema-id"] == kLastAdded) version["schema-id"] = added_schema_;
-    if (!find_by_id(view_["schemas"], "schema-id", version["schema-id"])) {
+    if (!find_by_id(view_.at("schemas"), "schema-id", version["schema-id"])) {
       return fail(ErrorKind::kUsage, "the view has no schema {}", dump(version["schema-id"]));
     }
     added_time_ms_ = version["timestamp-ms"];
-    added_version_ = add(view_["versions"], "version-id", std::move(version), 1);
+    added_version_ = TRY(add(view_.at("versions"), "version-id", std::move(version), 1));
     return {};
   }
 
   Status choose_version(int id) {
     if (id == kLastAdded) id = added_version_;
-    if (!find_by_id(view_["versions"], "version-id", id)) {
+    if (!find_by_id(view_.at("versions"), "version-id", id)) {
       return fail(ErrorKind::kUsage, "the view has no version {}", id);
     }
-    if (view_["current-version-id"] == id) return {};
-    view_["current-version-id"] = id;
-    view_["version-log"].push_back(
-        {{"timestamp-ms", id == added_version_ ? added_time_ms_ : now_ms_}, {"version-id", id}});
+    if (view_.at("current-version-id") == id) return {};
+    view_.at("current-version-id") = id;
+    view_.at("version-log")
+        .push_back({{"timestamp-ms", id == added_version_ ? added_time_ms_ : now_ms_}, {"version-id", id}});
     return {};
   }
 

@@ -1,7 +1,11 @@
 #include "pipeline/yaml_node.h"
 
+#include <yaml-cpp/eventhandler.h>
+
 #include <algorithm>
 #include <set>
+#include <sstream>
+#include <utility>
 
 #include "base/text.h"
 #include "decode/shape.h"
@@ -43,6 +47,36 @@ Status check_typography(const std::string& name, const std::vector<std::string_v
   return {};
 }
 
+// Where a comma stands in place of a document, yaml-cpp 0.8 finds empty documents for ever. This throws
+// instead.
+class ProgressCheck final : public YAML::EventHandler {
+ public:
+  static void run(const std::string& text) {
+    std::istringstream stream(text);
+    ProgressCheck check;
+    for (YAML::Parser parser(stream); parser.HandleNextDocument(check);) {
+    }
+  }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (std::exchange(position_, mark.pos) == mark.pos) throw YAML::ParserException(mark, "a stray comma");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                const std::string& /*value*/) override {}
+  void OnSequenceStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                       YAML::EmitterStyle::value /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark& /*mark*/, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
+                  YAML::EmitterStyle::value /*style*/) override {}
+  void OnMapEnd() override {}
+
+ private:
+  int position_ = -1;
+};
+
 }  // namespace
 
 Result<YamlNode> YamlNode::load(const std::string& path, const std::string& name,
@@ -64,6 +98,7 @@ Result<YamlNode> YamlNode::load(const std::string& path, const std::string& name
 
   std::vector<YAML::Node> documents;
   try {
+    ProgressCheck::run(text);
     documents = YAML::LoadAll(text);
   } catch (const YAML::Exception& error) {
     const std::size_t line = std::min<std::size_t>(std::max(error.mark.line, 0), lines.size() - 1);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/json_extent.h"
 #include "base/log.h"
 #include "base/secret.h"
 #include "base/text.h"
@@ -49,24 +50,11 @@ Outcome<const Route*> find_route(const Api& api, const http::Incoming& request, 
                 excerpt(request.path));
 }
 
-// Copying a value recurses by its depth, and reading an object takes time by the square of its keys.
 Result<Json> parse_body(std::string_view text) {
   constexpr int kDeepest = 200;
   constexpr int kMostKeys = 50'000;
-  int depth = 0;
-  int keys = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') in_string = !in_string;
-    if (in_string) {
-      i += text[i] == '\\' ? 1 : 0;
-      continue;
-    }
-    depth += (text[i] == '{' || text[i] == '[') - (text[i] == '}' || text[i] == ']');
-    keys += text[i] == ':';
-    if (depth > kDeepest || keys > kMostKeys) {
-      return fail("a request may nest {} levels deep, and have {} keys", kDeepest, with_commas(kMostKeys));
-    }
+  if (const JsonExtent extent = JsonExtent::of(text); extent.depth > kDeepest || extent.keys > kMostKeys) {
+    return fail("a request may nest {} levels deep, and have {} keys", kDeepest, with_commas(kMostKeys));
   }
   return trim(text).empty() ? Json() : parse_json(text);
 }

@@ -1,6 +1,7 @@
 #include "server/foreign_content.h"
 
 #include "base/random.h"
+#include "iceberg/json_integers.h"
 #include "iceberg/metadata_json.h"
 #include "iceberg/view.h"
 
@@ -58,8 +59,8 @@ Result<Content> view_content(const Json& view, const std::string& metadata_locat
   return Content{.kind = Content::Kind::kView,
                  .id = before ? before->id : random_uuid(),
                  .metadata_location = metadata_location,
-                 .version = version.at("version-id"),
-                 .schema_id = version.at("schema-id")};
+                 .version = iceberg::to_id(version.at("version-id")),
+                 .schema_id = iceberg::to_id(version.at("schema-id"))};
 }
 
 }  // namespace tarn::server

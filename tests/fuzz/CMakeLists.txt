@@ -1,1 +1,30 @@
-# The parsers' fuzz targets.
+# Each NAME_fuzz.cc is one target. Every build compiles them into tarn_tests, which replays their seeds; the
+# preset `address` also links each with libFuzzer, as fuzz_NAME.
+option(TARN_LIBFUZZER "Link the fuzz targets with libFuzzer, which needs clang" OFF)
+
+include_directories(${PROJECT_SOURCE_DIR}/tests)
+if(NOT TARN_LIBFUZZER)
+  add_compile_options(-O0)  # as for the unit tests
+endif()
+
+link_libraries(tarn_catalog tarn_crawl)
+add_library(fuzz_support STATIC target.cc plain_number.cc plain_json.cc page_check.cc sample_table.cc)
+add_library(fuzz_driver OBJECT driver.cc json_mutator.cc)
+add_dependencies(tarn_tests fuzz_driver)
+target_sources(tarn_tests PRIVATE seeds_test.cc)
+target_link_libraries(tarn_tests PRIVATE fuzz_support)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzz.cc)
+foreach(source IN LISTS sources)
+  string(REPLACE _fuzz.cc "" name ${source})
+  add_library(fuzz_${name}_target OBJECT ${source})
+  if(name MATCHES "^(cel|pipeline|rest)$")
+    target_link_libraries(fuzz_${name}_target tarn_server)
+  endif()
+  target_link_libraries(tarn_tests PRIVATE fuzz_${name}_target)
+  if(TARN_LIBFUZZER)
+    add_executable(fuzz_${name})
+    target_link_libraries(fuzz_${name} fuzz_${name}_target fuzz_driver fuzz_support)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endif()
+endforeach()

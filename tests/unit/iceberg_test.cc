@@ -126,7 +126,7 @@ TEST(Avro, LongsAreZigzagVarints) {
 
 TEST(Avro, MalformedValuesFailTheDecoder) {
   const avro::Schema schema =
-      must(avro::Schema::parse(R"(["null", "bytes", {"type": "array", "items": "null"}])"));
+      must(avro::Schema::parse(R"(["null", "bytes", {"type": "array", "items": "int"}])"));
   for (const char* hex : {"", "80", "ffffffffffffffffffff01", "06", "01", "0201", "020461",
                           "04feffffffffffffffff01", "04ffffffffffffffffff0100"}) {
     const std::string bytes = unhex(hex);
@@ -218,7 +218,7 @@ class Manifests : public testing::Test {
       file.path = "memory:/table/data/a%2Fb/" + random.text("abc", 8);
       file.partition = partition_of(random.one_in(5) ? Literal() : random_value(random, type), table);
       file.record_count = random.between(0, 1'000'000'000'000);
-      file.size = random.any_integer();
+      file.size = random.between(0, 1'000'000'000'000);
       for (int id = 1; id < 200; id *= 5) {
         for (auto* counts : {&file.column_sizes, &file.value_counts, &file.null_counts, &file.nan_counts}) {
           if (random.one_in(2)) counts->emplace(id, random.any_integer());

@@ -1,0 +1,56 @@
+// Input: a line "OPTIONS TYPE", and then a file. The options are letters; the type is that of the column `a`.
+
+#include "base/text.h"
+#include "decode/page.h"
+#include "decode/shape.h"
+#include "fuzz/page_check.h"
+#include "fuzz/target.h"
+
+namespace tarn::fuzz {
+namespace {
+
+using namespace decode;
+
+// A dialect is a guess, and has no right answer. But any text that is quoted as RFC 4180 has it must come
+// back.
+void check_quoted(std::string_view text) {
+  if (!is_utf8(text) || text.contains('\0')) return;
+  std::string file = "n,cell\r\n";
+  std::vector<Picked> expected;
+  for (const std::string_view cell : tarn::split(text, '|')) {
+    file += fmt::format("1,\"{}\"\r\n", replace_all(std::string(cell), "\"", "\"\""));
+    expected.push_back(
+        {Picked::Kind::kString, std::string(spells_bare_value(trim(cell)) ? trim(cell) : cell)});
+    if (cell.empty()) expected.back() = {Picked::Kind::kNull, "null"};
+  }
+  std::vector<Picked> cells;
+  const auto summary = scan_page(file, {.format = Format::kCsv}, std::vector<Path>{{"cell"}},
+                                 [&](std::int64_t /*position*/, std::span<const Picked> picked) {
+                                   cells.push_back(picked[0]);
+                                   return Status();
+                                 });
+  require(summary && cells == expected, "quoted cells come back as they were");
+}
+
+bool check(std::string_view input) {
+  std::string_view type = take_part(input);
+  const std::string_view letters = take_part(type, ' ');
+  Reading reading{.format = Format::kCsv, .csv = {.header = !letters.contains('h')}};
+  if (letters.contains('t')) reading.csv.delimiter = '\t';
+  if (letters.contains('s')) reading.csv.skip_rows = 1;
+  if (letters.contains('c')) reading.csv.decimal_mark = ',';
+  if (letters.contains('n')) reading.csv.null_values = {"NA"};
+  check_quoted(input);
+  return check_page(input, reading, type);
+}
+
+Seeds seeds() {
+  return {"\na,b,c\n1,\"x,\"\"y\"\"\nz\",2026-03-28T23:15:00Z\n\n2.5, 7 ,\n",
+          "cn decimal(9,2)\n\xef\xbb\xbfsep=;\r\na;a;\r\n1.234,5;NA;7\r\nx;2;FALSE",
+          "tsh\nA title\n1\t2\n3\t\n", " date\na| b\n2026-03-28| x\n"};
+}
+
+[[maybe_unused]] const bool is_enlisted = enlist({"csv", check, seeds});
+
+}  // namespace
+}  // namespace tarn::fuzz
