@@ -233,7 +233,7 @@ def test_offset_of_a_post(lake, api, settings, place, expected):
     assert (api.requests[1].target, api.requests[1].body) == expected
 
 
-@pytest.mark.parametrize("short", [{6: 2}, {6: 1, 7: 2}, {6: 1, 7: 1, 8: 1}])
+@pytest.mark.parametrize("short", [{6: 2}, {6: 1, 7: 2}, {0: 1}])
 def test_pages_fetched_ahead_do_not_skip_past_short_ones_and_land_in_order(lake, api, short):
     def answer(request):
         offset = int(request.query["offset"])
