@@ -1,7 +1,6 @@
 """Tarn is installed from a clone of a git URL, the clone is deleted, and what is left must work by itself."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -10,14 +9,8 @@ from pathlib import Path
 import harness
 import pytest
 from harness import ROOT
-from newcomer import output_of, published
+from newcomer import COMPLETION_FILES, output_of, published
 from test_transport import tls_server
-
-SCRIPTS = {
-    "bash": "share/bash-completion/completions/tarn",
-    "zsh": "share/zsh/site-functions/_tarn",
-    "fish": "share/fish/vendor_completions.d/tarn.fish",
-}
 
 
 @pytest.fixture
@@ -65,7 +58,7 @@ def check_works_alone(prefix, libraries, lake):
 
     with lake.serve("--no-scheduler") as server:
         assert b"<script" in server.request("GET", "/").body
-    for shell, script in SCRIPTS.items():
+    for shell, script in COMPLETION_FILES.items():
         assert (prefix / script).read_text() == lake.tarn("completions", shell).stdout
     assert (prefix / "share/licenses/tarn/LICENSE").read_text() == (ROOT / "LICENSE").read_text()
 
@@ -105,8 +98,7 @@ def test_files_that_are_not_of_an_installation_are_never_replaced(prefix, name):
 def test_conda_package_brings_all_that_it_needs(clone, prefix, lake):
     advice = output_of(clone / "dev", "package").splitlines()[-1]
     command = advice.replace("--name tarn", '--yes --prefix "$0"')
-    unlisted = {"CONDA_REGISTER_ENVS": "false", "MAMBA_REGISTER_ENVS": "false"}
-    output_of("bash", "-c", command, prefix, env=os.environ | unlisted)
+    output_of("bash", "-c", command, prefix)
     [record] = prefix.glob("conda-meta/tarn-*.json")
     assert json.loads(record.read_text())["url"].startswith(clone.as_uri())
 

@@ -8,6 +8,13 @@ from pathlib import Path
 
 from harness import ROOT, TARN
 
+# Under the prefix of an installation.
+COMPLETION_FILES = {
+    "bash": "share/bash-completion/completions/tarn",
+    "zsh": "share/zsh/site-functions/_tarn",
+    "fish": "share/fish/vendor_completions.d/tarn.fish",
+}
+
 
 def tool(name):
     return Path(os.environ["TARN_TEST_USER_TOOLS"]) / name  # which `./dev test e2e` sets

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 from harness import TARN, Lake
-from newcomer import commands, options_of, output_of, tool
+from newcomer import COMPLETION_FILES, commands, options_of, output_of, tool
 
-# Each reads its script as the docs say, or finds it in the folder `installed`.
+# Each reads its script as the docs say, or finds it where `./dev install ~/.local` puts it.
 SETUP = {
     "bash": "source <(tarn completions bash)",
     "zsh": "autoload -U compinit; compinit -u -D; source <(tarn completions zsh)",
-    "zsh, installed": "fpath=(~/installed $fpath); autoload -U compinit; compinit -u -D",
+    "zsh, installed": "fpath+=(~/.local/share/zsh/site-functions); autoload -U compinit; compinit -u -D",
     "fish": "tarn completions fish | source",
-    "fish, installed": "set fish_complete_path ~/installed",
+    "fish, installed": "true",
 }
 
 COMPLETED = {
@@ -54,9 +54,6 @@ def home(lake, tmp_path):
     for name in ("trades", "candles", "$(touch unsafe)"):
         lake.pipeline(name, "")
     Lake(tmp_path / "other lake").pipeline("orders", "")
-    (tmp_path / "installed").mkdir()
-    for shell, name in ("zsh", "_tarn"), ("fish", "tarn.fish"):
-        (tmp_path / "installed" / name).write_text(lake.tarn("completions", shell).stdout)
     return tmp_path
 
 
@@ -91,13 +88,16 @@ def last_words_after_tab(command, setup, lines, home):
 
 def last_word_in_fish(setup, line, home):
     script = f"{setup}; complete --do-complete $argv[1]"
-    offered = output_of(tool("fish"), "--no-config", "--command", script, line, **as_user(home)).split("\n")
+    offered = output_of(tool("fish"), "--command", script, line, **as_user(home)).split("\n")
     words = [offer.split("\t")[0] for offer in offered if offer]
     return " ".join(words) or shlex.split(line)[-1]
 
 
 @pytest.mark.parametrize("shell", SETUP)
-def test_tab_completes_the_word(shell, home):
+def test_tab_completes_the_word(shell, home, lake):
+    if shell.endswith(", installed"):
+        name = shell.removesuffix(", installed")
+        lake.write(f"../.local/{COMPLETION_FILES[name]}", lake.tarn("completions", name).stdout.encode())
     if shell.startswith("fish"):
         words = [last_word_in_fish(SETUP[shell], line, home) for line in COMPLETED]
     else:

@@ -69,7 +69,7 @@ install_into() {
   mkdir "$staged/env"
   runtime_environment "$staged/bin/tarn" >"$staged/env/runtime.yml"
   # Made in place, as libcurl and OpenSSL are told the path of their certificates when they are installed.
-  libraries=$(root=$staged cache=$home CONDA_REGISTER_ENVS=false MAMBA_REGISTER_ENVS=false environment runtime)
+  libraries=$(root=$staged cache=$home environment runtime)
   patchelf --force-rpath --set-rpath "$libraries/lib" "$staged/bin/tarn"
   "$staged/bin/tarn" -C "$staged" sql "SELECT 1" >/dev/null
 
