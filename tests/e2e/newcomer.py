@@ -17,7 +17,7 @@ COMPLETION_FILES = {
 
 
 def tool(name):
-    return Path(os.environ["TARN_TEST_USER_TOOLS"]) / name  # which `./dev test e2e` sets
+    return Path(os.environ["TARN_TEST_USER_TOOLS"]) / name  # which ./dev sets
 
 
 def output_of(*command, **options):
