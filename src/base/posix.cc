@@ -1,12 +1,25 @@
 #include "base/posix.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 
 namespace tarn {
+namespace {
+
+// Without the cost of listing a large folder. True where it cannot tell.
+bool may_be_empty(const std::string& folder) {
+  constexpr int kSizeOfDotEntries = 48;
+  alignas(dirent64) std::array<char, 512> entries{};
+  const auto opened = Descriptor::open(folder, O_RDONLY | O_DIRECTORY);
+  return !opened || getdents64(opened->number(), entries.data(), entries.size()) <= kSizeOfDotEntries;
+}
+
+}  // namespace
 
 std::unexpected<Error> os_error(std::string_view verb, const std::string& path) {
   const int code = errno;
@@ -62,9 +75,14 @@ Status sync_folder(const std::string& path) {
   return TRY(Descriptor::open(path, O_RDONLY | O_DIRECTORY)).sync();
 }
 
+// Nothing is put in a folder until its name is durable. So only an empty one can be from a process that died
+// before syncing it, or that has yet to.
 Status make_folders(const std::string& path) {
-  if (access(path.c_str(), F_OK) == 0) return {};
   const std::string parent = std::filesystem::path(path).parent_path();
+  if (access(path.c_str(), F_OK) == 0) {
+    const bool may_be_ours = access(parent.c_str(), R_OK | W_OK) == 0;
+    return may_be_ours && may_be_empty(path) ? sync_folder(parent) : Status();
+  }
   if (parent != path) TRY(make_folders(parent));
   if (mkdir(path.c_str(), 0777) != 0 && errno != EEXIST) return os_error("create the folder", path);
   return sync_folder(parent);

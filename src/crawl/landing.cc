@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/json.h"
+#include "storage/durability.h"
 
 namespace tarn::crawl {
 namespace {
@@ -42,6 +43,8 @@ Result<Landing> Landing::open(RawFolder folder, decode::Format format, Compressi
     return fail(
         "the request has changed since this crawl landed its first pages; restore it to go on, or start over "
         "with --recrawl");
+  } else {
+    TRY(make_durable(landing.folder_.uri()));
   }
   return landing;
 }

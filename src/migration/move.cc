@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "query/duckdb.h"
 #include "storage/byte_stream.h"
+#include "storage/durability.h"
 #include "storage/local_store.h"
 
 namespace tarn {
@@ -55,7 +56,9 @@ Status copy_object(ObjectStore& from, const std::string& uri, ObjectStore& to, c
   const auto source = TRY(from.open(uri));
   if (auto earlier = to.open(new_uri); !failed_with(earlier, ErrorKind::kNotFound)) {
     const auto copy = TRY(earlier);
-    if (copy->size() == source->size() && TRY(checksum_of(*copy)) == TRY(checksum_of(*source))) return {};
+    if (copy->size() == source->size() && TRY(checksum_of(*copy)) == TRY(checksum_of(*source))) {
+      return make_durable(new_uri.substr(0, new_uri.rfind('/')));
+    }
   }
   const std::string checksum = TRY(within(uri, write_copy(*source, to, new_uri)));
   if (TRY(checksum_of(*TRY(to.open(new_uri)))) != checksum) {

@@ -5,9 +5,9 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "base/text.h"
-
 #include "pipeline/dispatch.h"
 #include "pipeline/file_listing.h"
+#include "storage/durability.h"
 
 namespace tarn {
 namespace {
@@ -104,6 +104,7 @@ Status finish_crawl(const Lake& lake, const Pipeline& pipeline, CrawlRecord& cra
                     const CrawlOptions& options) {
   // A crash may have come between the manifest and its record.
   auto found = lake.folder_of(crawl).read_manifest();
+  if (found) TRY(make_durable(lake.folder_of(crawl).uri()));
   if (failed_with(found, ErrorKind::kNotFound)) {
     TRY(crawl_source(lake, pipeline, crawl, options));
     if (options.no_wait && lake.queue && pipeline.http()) return {};

@@ -8,6 +8,7 @@
 #include "pipeline/job_plan.h"
 #include "pipeline/slots.h"
 #include "queue/leased_store.h"
+#include "storage/durability.h"
 
 namespace tarn {
 namespace {
@@ -102,7 +103,7 @@ Status Worker::crawl(queue::Lease& lease, queue::JobStatus& status, std::string&
   const crawl::RawFolder folder(*store, plan.folder);
   if (const auto manifest = folder.read_manifest(); !failed_with(manifest, ErrorKind::kNotFound)) {
     TRY(manifest);
-    return {};
+    return make_durable(folder.uri());
   }
   if (lease.attempt > queue_.settings().attempts) {
     return fail("its worker has died {}; see their logs", count_of(lease.attempt - 1, "time"));

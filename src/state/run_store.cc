@@ -119,8 +119,10 @@ Status RunStore::complete(CrawlRecord& crawl, const std::vector<CrawledFile>& fi
 
 Status RunStore::save(const CrawlRecord& crawl) const {
   return database_->transaction([&]() -> Status {
+    // A number is for good, even if the caller never heard that complete() had succeeded.
     TRY(database_->execute(
-        "UPDATE crawls SET status = $2, number = nullif($3, 0), pages = $4, bytes = $5, signalled = $6, "
+        "UPDATE crawls SET status = CASE WHEN $3 = 0 AND number IS NOT NULL THEN status ELSE $2 END, "
+        "number = coalesce(number, nullif($3, 0)), pages = $4, bytes = $5, signalled = $6, "
         "published = $7, row_count = $8, error = $9, postponed = $10, superseded = $11, resume_at = $12 "
         "WHERE run_id = $1",
         {crawl.run_id, std::string(kStatusNames[std::to_underlying(crawl.status)]), crawl.number, crawl.pages,

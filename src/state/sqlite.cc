@@ -56,7 +56,8 @@ class Sqlite final : public Database {
     // SQLite does not wait its turn when it changes the journal mode.
     const auto opening = TRY(lock("open", LockMode::kExclusive, nullptr));
     TRY(execute("PRAGMA journal_mode = WAL"));
-    return execute("PRAGMA synchronous = FULL");
+    TRY(execute("PRAGMA synchronous = FULL"));
+    return sync_recovered_log();
   }
 
   Result<std::vector<Row>> query(std::string_view sql, const std::vector<SqlValue>& parameters) override {
@@ -111,6 +112,15 @@ class Sqlite final : public Database {
   }
 
  private:
+  // A process that died while syncing a commit leaves it in the log, where SQLite has by now recovered it. It
+  // must be durable before anything is done because of it.
+  Status sync_recovered_log() const {
+    const char* log = sqlite3_filename_wal(sqlite3_db_filename(connection_, "main"));
+    std::error_code absent;
+    if (std::filesystem::file_size(log, absent) == 0 || absent) return {};
+    return TRY(Descriptor::open(log, O_RDONLY)).sync();
+  }
+
   static void roll_back(sqlite3* connection) {
     if (!sqlite3_get_autocommit(connection)) sqlite3_exec(connection, "ROLLBACK", nullptr, nullptr, nullptr);
   }

@@ -96,7 +96,12 @@ class LocalStore final : public ObjectStore {
     for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
          entry.increment(error)) {
       struct stat status{};
-      if (stat(entry->path().c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+      if (stat(entry->path().c_str(), &status) != 0) {
+        // Only what has just been deleted, or a link that leads nowhere, is rightly left out.
+        if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) continue;
+        return os_error("examine", entry->path());
+      }
+      if (!S_ISREG(status.st_mode)) continue;
       objects.push_back(
           {"file://" + entry->path().string(), status.st_size,
            from_micros(status.st_mtim.tv_sec * kMicrosPerSecond + status.st_mtim.tv_nsec / 1000)});
