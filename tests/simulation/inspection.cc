@@ -1,0 +1,170 @@
+#include "simulation/inspection.h"
+
+#include <arrow/io/interfaces.h>
+#include <arrow/table.h>
+#include <parquet/arrow/reader.h>
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "base/text.h"
+#include "decode/arrow_json.h"
+#include "iceberg/scan.h"
+#include "storage/arrow_status.h"
+#include "storage/arrow_stream.h"
+#include "storage/local_store.h"
+#include "unit/support.h"
+#include "upkeep/verify.h"
+
+namespace tarn::simulation {
+namespace {
+
+constexpr std::string_view kManifest = "/_manifest.json";
+
+// Through Arrow, since starting DuckDB would take longer than the rest of a schedule.
+Result<Rows> read_file(ObjectStore& store, const std::string& path, const std::vector<std::string>& columns) {
+  const auto reader =
+      TRY_ARROW(parquet::arrow::OpenFile(to_arrow(TRY(store.open(path))), arrow::default_memory_pool()));
+  const auto batch = TRY_ARROW(TRY_ARROW(reader->ReadTable())->CombineChunksToBatch());
+  Rows rows;
+  for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+    std::vector<std::string> values;
+    values.reserve(columns.size());
+    for (const std::string& name : columns) {
+      const auto column = batch->GetColumnByName(name);
+      if (!column) return fail("{} has no column {}", path, name);
+      values.push_back(decode::to_text(*column, row));
+    }
+    rows.push_back(join(values, " "));
+  }
+  return rows;
+}
+
+class Reader {
+ public:
+  explicit Reader(const Lake& lake) : lake_(lake) {}
+
+  Result<Rows> rows(const std::string& branch, const TableShape& shape) {
+    const auto table = TRY(lake_.catalog.find_table(branch, TRY(TableName::parse(shape.name))));
+    Rows all;
+    if (!table) return all;
+    for (const iceberg::LiveFile& file : TRY(iceberg::plan_scan(lake_.store, table->metadata)).data) {
+      all.append_range(TRY(read_file(lake_.store, file.path, shape.columns)));
+    }
+    std::ranges::sort(all);
+    sightings_.push_back({table->metadata_location, shape.columns, all});
+    return all;
+  }
+
+  Result<Holdings> holdings() {
+    Holdings found{.signals = TRY(rows(kMainBranch, signals_table))};
+    for (const Reference& branch : TRY(lake_.history.references())) {
+      found.branches[branch.name] = {TRY(rows(branch.name, items_table)),
+                                     TRY(rows(branch.name, rejects_table))};
+    }
+    return found;
+  }
+
+  const std::vector<Sighting>& sightings() const { return sightings_; }
+
+ private:
+  const Lake& lake_;
+  std::vector<Sighting> sightings_;
+};
+
+Status check_pages(const Inspection& at, const Image& raw) {
+  std::multiset<std::string> found(std::from_range, std::views::values(pages_in(raw)));
+  const std::vector<std::string> latest = pages_of(at.story, at.command);
+  std::set<std::string> due(std::from_range, at.api.landed_pages());
+  if (at.is_acknowledged) due.insert_range(latest);
+  for (const std::string& page : due) {
+    if (!found.extract(page)) return fail("a landed page is lost: {}", page);
+  }
+  for (const std::string& page : found) {
+    if (due.contains(page) || found.count(page) > 1) return fail("a page has landed twice: {}", page);
+    if (!std::ranges::contains(latest, page)) return fail("the API never sent `{}`", printable(page));
+  }
+  return {};
+}
+
+Status check_rows(const Inspection& at, const Holdings& found) {
+  const Holdings after = expected_holdings(at.story, at.command + 1);
+  const Holdings before = at.is_acknowledged ? after : expected_holdings(at.story, at.command);
+  // A crawl is signalled before it is loaded.
+  if (found.signals == before.signals && found.branches == before.branches) return {};
+  if (found.signals == after.signals &&
+      (found.branches == before.branches || found.branches == after.branches)) {
+    return {};
+  }
+  return fail("the lake holds\n  {}\nand not\n  {}{}", found.text(), after.text(),
+              at.is_acknowledged ? "" : "\nnor\n  " + before.text());
+}
+
+// A crawl passes as complete by its manifest, its signal, or its record in the state database.
+Status check_complete_crawls(const Inspection& at, const Image& raw, const Lake& lake, Rows signalled) {
+  std::set<std::vector<std::string>> listings;
+  for (std::size_t command = 0; command <= at.command; ++command) {
+    if (at.story.commands[command].crawls()) listings.insert(pages_of(at.story, command));
+  }
+  const Image pages = pages_in(raw);
+  std::set<std::string> whole;
+  for (const std::string& path : std::views::keys(raw)) {
+    if (!path.ends_with(kManifest)) continue;
+    const std::string folder = path.substr(0, path.size() - kManifest.size());
+    std::vector<std::string> bodies;
+    for (const auto& [page, body] : pages) {
+      if (page.starts_with(folder)) bodies.push_back(body);
+    }
+    if (!listings.contains(bodies)) return fail("{} has a manifest, and not all its pages", folder);
+    whole.insert(file_uri(at.disk.root() + "/" + folder));
+  }
+
+  Rows claimed = std::move(signalled);
+  for (const CrawlRecord& crawl : TRY(lake.runs.complete_between("items", Timestamp(), Timestamp::max()))) {
+    claimed.push_back(lake.folder_of(crawl).uri());
+  }
+  for (const std::string& folder : claimed) {
+    if (!whole.contains(folder)) return fail("{} counts as complete, and has no manifest", folder);
+  }
+  return {};
+}
+
+// Whoever looks for unfinished runs must not find one that has reported success.
+Status check_run_is_done(const Inspection& at, const Lake& lake) {
+  if (!at.is_acknowledged || TRY(lake.runs.unfinished("items")).empty()) return {};
+  return fail("a run that has succeeded is on record as unfinished");
+}
+
+}  // namespace
+
+Status Inspection::run() const {
+  // Opening the database itself would recover it, and closing it would sync it.
+  const test::TempFolder copy;
+  const auto store = make_local_store();
+  for (const auto& [path, bytes] : disk.visible("state")) {
+    TRY(store->put(file_uri(copy.path() + "/" + path), bytes));
+  }
+  Project looking = project;
+  looking.state = copy.path() + "/state/tarn.db";
+  const auto parts =
+      TRY(within("the lake does not open", LakeParts::open(std::move(looking), make_local_store(),
+                                                           std::make_unique<test::FakeClient>(nullptr))));
+  const Lake lake = parts->lake();
+
+  const Image raw = disk.visible(kRawFolder);
+  Reader reader(lake);
+  TRY(within("promise 1", check_pages(*this, raw)));
+  TRY(within("promise 2", check_rows(*this, TRY(within("promise 5", reader.holdings())))));
+  TRY(within("promise 2", check_run_is_done(*this, lake)));
+  const Rows signalled = TRY(reader.rows(kMainBranch, {signals_table.name, {"s3_path"}}));
+  TRY(within("promise 3", check_complete_crawls(*this, raw, lake, signalled)));
+  if (reads_history) {
+    const std::vector<std::string> problems = TRY(verify(lake)).problems;
+    if (!problems.empty()) return fail("promise 5: {}", problems[0]);
+  }
+  if (witness) witness(reader.sightings());
+  return {};
+}
+
+}  // namespace tarn::simulation

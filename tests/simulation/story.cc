@@ -1,0 +1,96 @@
+#include "simulation/story.h"
+
+#include <array>
+
+namespace tarn::simulation {
+namespace {
+
+using enum Command::Kind;
+
+// In the order of Story::Source.
+constexpr std::array kSources{
+    "{records: data, http: {url: 'http://api.invalid/items', retry: {attempts: 2},\n"
+    "  paginate: {type: page, param: page, start: 1}}}",
+    "{records: data, http: {url: 'http://api.invalid/items', retry: {attempts: 2},\n"
+    "  paginate: {type: cursor, param: page, path: next}}}",
+    "{records: data, http: {url: 'http://api.invalid/items', retry: {attempts: 2},\n"
+    "  paginate: {type: link_header}}, incremental: {field: seq, param: since, add: 1, initial: 1}}",
+    "{files: 'drops/*.jsonl'}",
+};
+
+// In the order of Story::Mode.
+constexpr std::array kModes{"mode: append", "mode: overwrite", "mode: merge, key: [id], order_by: [seq]"};
+
+}  // namespace
+
+std::string Record::json() const {
+  return is_valid ? fmt::format(R"({{"id":{},"seq":{}}})", id, seq)
+                  : fmt::format(R"({{"id":"no. {}","seq":{}}})", id, seq);
+}
+
+std::string Command::text() const {
+  switch (kind) {
+    case kRun: return fmt::format("run hour {} on {}", hour, branch);
+    case kRecrawl: return fmt::format("recrawl hour {}", hour);
+    case kReplay: return "replay";
+    case kBranch: return "branch " + branch;
+    case kMerge: return "merge " + branch;
+    case kMaintain: return "maintain";
+    case kCollect: return "collect garbage";
+  }
+  std::unreachable();
+}
+
+Image Story::project() const {
+  // With no retention and no grace, garbage collection takes whatever it dares to.
+  Image image{
+      {"tarn.yaml",
+       fmt::format("retention: 0s\ngc: {{grace: 0s}}\nlimits: {{api.invalid: {{budget: {}, per: {}s}}}}\n",
+                   kBudget, kBudgetSeconds)},
+      {"pipelines/", ""},
+      {"pipelines/items.yaml",
+       fmt::format("source: {}\ntable: {{name: shop.items, {}, max_rejects: 9, columns: {{id: long}}}}\n",
+                   kSources.at(std::to_underlying(source)), kModes.at(std::to_underlying(mode)))}};
+  if (source == Source::kFiles) {
+    image["drops/"];
+    for (const Record& record : commands.at(0).records) {
+      image[fmt::format("drops/{}.jsonl", record.seq)] = record.json() + "\n";
+    }
+  }
+  return image;
+}
+
+const std::vector<Story>& stories() {
+  constexpr bool kRejected = false;
+  static const std::vector<Story> all{
+      {"append",
+       Story::Source::kNumberedPages,
+       Story::Mode::kAppend,
+       {{kRun, 1, {{1, 1}, {2, 2, kRejected}, {3, 3}}},
+        {kRun, 2, {{3, 4}, {4, 5, kRejected}}},
+        {kMaintain},
+        {kRecrawl, 1, {{1, 6}, {2, 7}}},
+        {kReplay}}},
+      {"overwrite",
+       Story::Source::kCursor,
+       Story::Mode::kOverwrite,
+       {{kRun, 1, {{1, 1}}}, {kRun, 3, {{1, 2}, {2, 3}, {3, 4}, {4, 5}, {5, 6}}}, {kRun, 2, {{9, 7}}}}},
+      {"merge",
+       Story::Source::kIncrementalLinks,
+       Story::Mode::kMerge,
+       {{kRun, 1, {{1, 1}, {2, 2}, {3, 3}}}, {kRun, 2, {{2, 4}, {4, 5}, {4, 6}}}}},
+      {"branches",
+       Story::Source::kCursor,
+       Story::Mode::kAppend,
+       {{kRun, 1, {{1, 1}}},
+        {.kind = kBranch, .branch = "side"},
+        {kRun, 2, {{2, 2}, {3, 3, kRejected}}, "side"},
+        {kRun, 3, {{4, 4}}},
+        {.kind = kMerge, .branch = "side"},
+        {kMaintain}}},
+      {"files", Story::Source::kFiles, Story::Mode::kAppend, {{kRun, 1, {{1, 1}, {2, 2}}}}},
+  };
+  return all;
+}
+
+}  // namespace tarn::simulation

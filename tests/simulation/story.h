@@ -1,0 +1,58 @@
+#pragma once
+
+// What a user does with a lake, one command after another. Each story has one pipeline, `items`, whose table
+// is shop.items.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "simulation/disk.h"
+
+namespace tarn::simulation {
+
+struct Record {
+  int id = 0;
+  int seq = 0;           // grows with each record of a story
+  bool is_valid = true;  // otherwise it breaks a declared type
+
+  std::string json() const;
+};
+
+struct Command {
+  enum class Kind : std::uint8_t { kRun, kRecrawl, kReplay, kBranch, kMerge, kMaintain, kCollect };
+
+  Kind kind = Kind::kRun;
+  int hour = 0;                 // of the slot
+  std::vector<Record> records;  // that the source has for this crawl
+  std::string branch = "main";  // that it loads, creates or merges
+
+  bool crawls() const { return kind == Kind::kRun || kind == Kind::kRecrawl; }
+  std::string text() const;
+};
+
+struct Story {
+  enum class Source : std::uint8_t {
+    kNumberedPages,  // which end with an empty one
+    kCursor,
+    kIncrementalLinks,
+    kFiles,  // a file for each record of the first command
+  };
+  enum class Mode : std::uint8_t { kAppend, kOverwrite, kMerge };
+
+  std::string name;
+  Source source = Source::kNumberedPages;
+  Mode mode = Mode::kAppend;
+  std::vector<Command> commands;
+
+  // The project's folder before the first command.
+  Image project() const;
+};
+
+// Of the API, in every story.
+constexpr std::size_t kBudget = 2;
+constexpr int kBudgetSeconds = 20;
+
+const std::vector<Story>& stories();
+
+}  // namespace tarn::simulation

@@ -1,0 +1,127 @@
+"""The simulation can fail: with one safeguard taken out of a copy of the source, it finds a broken promise."""
+
+import json
+import re
+import shlex
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+from harness import ROOT
+from simulating import simulate
+
+BUILD = ROOT / "build"
+
+
+@dataclass
+class Mutation:
+    file: str
+    old: str
+    new: str
+    broken: str  # a pattern for what the simulation must say
+    schedules: str = "*"  # a glob for those to try, where few can show it
+
+
+MUTATIONS = {
+    "no sync of a file": Mutation("storage/local_store.cc", "TRY(temporary_.sync());", "", "promise 1"),
+    "no sync after a rename": Mutation(
+        "storage/local_store.cc", "return sync_folder(target_.parent_path());", "return {};", "promise 1"
+    ),
+    "no sync of a new folder": Mutation(
+        "base/posix.cc", "path);\n  return sync_folder(parent);", "path);\n  return {};", "promise 1"
+    ),
+    "no sync of a commit": Mutation(
+        "state/sqlite.cc", "synchronous = FULL", "synchronous = NORMAL", "promise [1-5]"
+    ),
+    "no loaded record": Mutation(
+        "pipeline/load.cc",
+        "if (record.contains(crawl_)) return {};",
+        "if (crawl_.published) return {};",
+        "promise 2",
+    ),
+    "no loaded record of signals": Mutation(
+        "pipeline/signal.cc",
+        "if (record.contains(crawl)) return {};",
+        "if (crawl.signalled) return {};",
+        "promise 2",
+    ),
+    "landed pages ignored": Mutation(
+        "crawl/landing.cc", "landing.bodies_[stem] = object;", "continue;", "promise 1"
+    ),
+    "a manifest after a failed crawl": Mutation(
+        "pipeline/http_stage.cc",
+        "TRY(crawl::crawl_http(job, gate, folder, manifest));",
+        "std::ignore = crawl::crawl_http(job, gate, folder, manifest);",
+        "promise 3",
+        "*API down*",
+    ),
+    "weight booked only after the answer": Mutation(
+        "crawl/ledger.cc", "charge.weight, charge.id});", "0, charge.id});", "promise 4", "*kill*request*"
+    ),
+    "files deleted after an unknown outcome": Mutation(
+        "pipeline/publication.cc",
+        "failed_with(status, ErrorKind::kConflict) && lake_.builtin",
+        "!status",
+        "promise 5",
+        "*lost reply*reply to*",
+    ),
+    "no sync of a folder that a killed run made": Mutation(
+        "base/posix.cc", "may_be_ours && may_be_empty(path)", "false", "promise", "*kill*sync ./warehouse*"
+    ),
+    "no sync of pages that a killed run landed": Mutation(
+        "crawl/landing.cc",
+        "TRY(make_durable(landing.folder_.uri()));",
+        "",
+        "promise 1",
+        "*kill*sync ./warehouse/raw*",
+    ),
+    "no sync of a manifest that a killed run wrote": Mutation(
+        "pipeline/crawl_stage.cc",
+        "if (found) TRY(make_durable(lake.folder_of(crawl).uri()));",
+        "",
+        "promise 3",
+        "*kill*sync ./warehouse/raw*",
+    ),
+    "no sync of a commit that a killed run logged": Mutation(
+        "state/sqlite.cc", "return sync_recovered_log();", "return {};", "promise", "*kill*sync*-wal"
+    ),
+    "a crawl's number taken back": Mutation(
+        "state/run_store.cc",
+        "$3 = 0 AND number IS NOT NULL",
+        "false",
+        "with no fault",
+        "files*lost reply*reply to*",
+    ),
+}
+
+
+def build_with(mutation, folder):
+    """Compiles the one patched file, and links it ahead of the library that has the original."""
+    original = ROOT / "src" / mutation.file
+    source = original.read_text()
+    assert source.count(mutation.old) == 1, f"{mutation.file} has changed; bring this mutation up to date"
+    patched, compiled, program = folder / original.name, folder / "patched.o", folder / "tarn_simulation"
+    patched.write_text(source.replace(mutation.old, mutation.new))
+
+    units = json.loads((BUILD / "compile_commands.json").read_text())
+    [command] = [unit["command"] for unit in units if unit["file"] == str(original)]
+    flags = shlex.split(command.split(" -o ")[0])
+    subprocess.run([*flags, "-O0", "-w", "-c", patched, "-o", compiled], check=True)
+
+    ninja = ["ninja", "-t", "commands", "-s", "bin/tarn_simulation"]
+    linking = subprocess.check_output(ninja, cwd=BUILD, text=True).split("&&")[1]
+    linker, *inputs = (word for word in shlex.split(linking) if "--dependency-file" not in word)
+    inputs[inputs.index("-o") + 1] = program
+    subprocess.run([linker, compiled, *inputs], cwd=BUILD, check=True)
+    return program
+
+
+@pytest.mark.parametrize("name", MUTATIONS)
+def test_simulation_catches(name, tmp_path):
+    mutation = MUTATIONS[name]
+    program = build_with(mutation, tmp_path)
+    count = 1000 if mutation.schedules == "*" else simulate(program, count=0).sweep
+    outcome = simulate(program, count=count, matching=mutation.schedules, most_failures=1)
+    assert outcome.failures, "the simulation noticed nothing"
+    print(f"\n{name}, after {outcome.tally['schedules']} schedules: {outcome.failures[0].splitlines()[0]}")
+    assert re.search(mutation.broken, outcome.failures[0])

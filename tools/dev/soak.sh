@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2154
+# `./dev soak`. Sourced by ./dev, which sets $root and $cache.
+
+soak_usage() {
+  cat <<'USAGE'
+usage: ./dev soak [PART...] [--seed=N] [--schedules=N] [--kills=N]
+
+  schedules    every simulated fault at every step of I/O, and at least 10,000 schedules
+  kills        1,000 real kill -9s of the binary, at random moments
+  mutations    take safeguards out of a copy of the source, and see the simulation catch each
+  sanitizers   the tests under ASan, UBSan and TSan
+
+With no PART, all of them run. --seed is that of the first schedule, and of the kills.
+A schedule that fails is repeated by: build/bin/tarn_simulation --trace --seed N
+USAGE
+}
+
+# Runs tests/soak/test_$1.py; further arguments go to pytest.
+soak_test() {
+  python_module pytest --numprocesses=0 --capture=no "tests/soak/test_$1.py" "${@:2}"
+}
+
+soak() {
+  local argument part parts=() options=()
+  for argument; do
+    case $argument in
+      schedules | kills | mutations | sanitizers) parts+=("$argument") ;;
+      --seed=* | --schedules=* | --kills=*) options+=("$argument") ;;
+      --help | -h) soak_usage; return ;;
+      *) soak_usage >&2; return 2 ;;
+    esac
+  done
+  ((${#parts[@]})) || parts=(schedules kills mutations sanitizers)
+  for part in "${parts[@]}"; do
+    case $part in
+      sanitizers) sanitizers ;;
+      kills) build tarn; soak_test kills "${options[@]}" ;;
+      *) build tarn_simulation; soak_test "$part" "${options[@]}" ;;
+    esac
+  done
+}
