@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 
@@ -17,36 +18,45 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// What cannot be looked into must not pass for empty, or a part of the files would pass for all.
+Status seen_or_absent(const fs::path& path, const std::error_code& error) {
+  if (!error || std::ranges::contains(std::array{ENOENT, ENOTDIR, ELOOP}, error.value())) return {};
+  return fail("cannot look into {}: {}; mend it, or leave it out of the pattern", printable(path.string()),
+              error.message());
+}
+
 // With no link and no `..` in its path, which is how a file is known. Empty if there is none.
-fs::directory_entry resolved(const fs::path& path) {
+Result<fs::directory_entry> resolved(const fs::path& path) {
   std::error_code error;
-  return {fs::canonical(path, error), error};
+  const fs::path real = fs::canonical(path, error);
+  TRY(seen_or_absent(path, error));
+  return fs::directory_entry(real, error);
 }
 
 // As a shell would, with ** for any depth. Names that start with a dot match only where the pattern has one.
 // `from` is resolved, so what it holds is too, but for links: that spares a large folder most system calls.
-void expand(const fs::directory_entry& from, std::span<const std::string_view> parts,
-            std::set<std::string>& found) {
+Status expand(const fs::directory_entry& from, std::span<const std::string_view> parts,
+              std::set<std::string>& found) {
   std::error_code error;
   if (parts.empty()) {
     if (from.is_regular_file(error)) found.insert(from.path());
-    return;
+    return seen_or_absent(from, error);
   }
-  if (!from.is_directory(error)) return;
+  if (!from.is_directory(error)) return seen_or_absent(from, error);
   const std::string part(parts[0]);
   if (part.find_first_of("*?[") == std::string::npos) {
-    expand(resolved(from.path() / part), parts.subspan(1), found);
-    return;
+    return expand(TRY(resolved(from.path() / part)), parts.subspan(1), found);
   }
-  if (part == "**") expand(from, parts.subspan(1), found);
+  if (part == "**") TRY(expand(from, parts.subspan(1), found));
   for (fs::directory_iterator entry(from, error), end; !error && entry != end; entry.increment(error)) {
     if (fnmatch(part.c_str(), entry->path().filename().c_str(), FNM_PERIOD) != 0) continue;
     if (entry->is_symlink(error)) {
-      expand(resolved(*entry), parts.subspan(1), found);
+      TRY(expand(TRY(resolved(*entry)), parts.subspan(1), found));
     } else {
-      expand(*entry, part == "**" && entry->is_directory(error) ? parts : parts.subspan(1), found);
+      TRY(expand(*entry, part == "**" && entry->is_directory(error) ? parts : parts.subspan(1), found));
     }
   }
+  return seen_or_absent(from, error);
 }
 
 bool looks_like_data(const FilesSource& source, std::string_view path) {
@@ -90,18 +100,18 @@ Result<std::vector<std::string>> objects_matching(ObjectStore& store, const File
 }
 
 // A name that exists is taken as it is. Of a folder, the files that look like data are taken.
-std::set<std::string> matches_of(const FilesSource& source, const std::string& pattern) {
+Result<std::set<std::string>> matches_of(const FilesSource& source, const std::string& pattern) {
   const fs::path literal = fs::path(source.folder) / local_path(pattern).value_or(pattern);
   std::set<std::string> found;
   std::error_code error;
   if (fs::is_directory(literal, error)) {
-    expand(resolved(literal), std::array<std::string_view, 1>{"**"}, found);
+    TRY(expand(TRY(resolved(literal)), std::array<std::string_view, 1>{"**"}, found));
     std::erase_if(found, [&](const std::string& path) { return !looks_like_data(source, path); });
   } else if (fs::exists(literal, error)) {
-    expand(resolved(literal), {}, found);
+    TRY(expand(TRY(resolved(literal)), {}, found));
   } else {
     const std::string text = local_path(pattern).value_or(pattern);
-    expand(resolved(text.starts_with('/') ? "/" : source.folder), split(text, '/'), found);
+    TRY(expand(TRY(resolved(text.starts_with('/') ? "/" : source.folder)), split(text, '/'), found));
   }
   return found;
 }
@@ -113,7 +123,7 @@ Result<std::vector<std::string>> uris_matching(ObjectStore& store, const FilesSo
     return fail(ErrorKind::kUsage, "cannot read {}: only local files and s3:// are supported", pattern);
   }
   std::vector<std::string> uris;
-  for (const std::string& path : matches_of(source, pattern)) {
+  for (const std::string& path : TRY(matches_of(source, pattern))) {
     if (!is_utf8(path)) {
       return fail("the name of {} is not UTF-8; rename it", printable(path));
     }

@@ -79,6 +79,7 @@ class Sqlite final : public Database {
     int code = 0;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) rows.push_back(read_row(statement));
     if (code != SQLITE_DONE) return last_error();
+    if (sqlite3_total_changes64(connection_) > 0 && sqlite3_get_autocommit(connection_)) TRY(sync_log_name());
     return rows;
   }
 
@@ -114,11 +115,23 @@ class Sqlite final : public Database {
  private:
   // A process that died while syncing a commit leaves it in the log, where SQLite has by now recovered it. It
   // must be durable before anything is done because of it.
-  Status sync_recovered_log() const {
-    const char* log = sqlite3_filename_wal(sqlite3_db_filename(connection_, "main"));
+  Status sync_recovered_log() {
     std::error_code absent;
-    if (std::filesystem::file_size(log, absent) == 0 || absent) return {};
-    return TRY(Descriptor::open(log, O_RDONLY)).sync();
+    if (std::filesystem::file_size(log_path(), absent) == 0 || absent) return {};
+    TRY(TRY(Descriptor::open(log_path(), O_RDONLY)).sync());
+    return sync_log_name();
+  }
+
+  // SQLite syncs the folder of a new log too, but goes on if that fails.
+  Status sync_log_name() {
+    if (is_log_name_durable_ || path_ == kInMemory) return {};
+    TRY(sync_folder(log_path().parent_path()));
+    is_log_name_durable_ = true;
+    return {};
+  }
+
+  std::filesystem::path log_path() const {
+    return sqlite3_filename_wal(sqlite3_db_filename(connection_, "main"));
   }
 
   static void roll_back(sqlite3* connection) {
@@ -168,6 +181,7 @@ class Sqlite final : public Database {
   const std::string lock_path_;
   std::recursive_mutex mutex_;  // held for the whole of a transaction
   sqlite3* connection_ = nullptr;
+  bool is_log_name_durable_ = false;
   std::map<std::string, Statement, std::less<>> statements_;
 };
 

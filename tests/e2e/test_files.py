@@ -244,3 +244,17 @@ def test_http_page_may_have_a_file_format(lake, api, form):
     lake.pipeline("p", {"source": {"http": {"url": api.url}, "format": form}, "table": "db.t"})
     lake.tarn("run", "p")
     assert lake.rows("db.t") == ROWS
+
+
+def test_folder_that_cannot_be_read_does_not_pass_for_empty(lake):
+    lake.write("drops/a.csv", "id\n1\n")
+    # Even root cannot reach a folder by a path of more than 4,096 bytes.
+    for _ in range(20):
+        (lake.folder / "outer").mkdir()
+        if (deep := lake.folder / "deep").exists():
+            deep.rename(lake.folder / "outer" / ("x" * 250))
+        (lake.folder / "outer").rename(deep)
+    deep.rename(lake.folder / "drops/deep")
+    error = lake.error("import", lake.folder / "drops", "--table", "shop.drops")
+    assert "cannot look into" in error
+    assert lake.json("tables") == []
