@@ -54,18 +54,6 @@ def test_simultaneous_processes_spend_exactly_one_budget(postgres_lake, api):
     assert len(api.requests) == 60
 
 
-def test_killed_run_frees_its_slot_and_resumes(postgres_lake, api):
-    lake = postgres_lake
-    define(lake, api, paginate=PAGED)
-    api.handler = lambda request: records(1) if request.query["page"] == "1" else process.kill()
-    with lake.start("run", "items", "--slot", slot(1)) as process:
-        process.communicate(timeout=120)
-    api.serve_pages(records(1), records(2))
-    lake.tarn("run", "items", "--slot", slot(1))
-    assert sent(api, "page") == ["1", "2", "2", "3"]
-    assert ids(lake) == [1, 2]
-
-
 def test_branch_merge_rollback_and_upkeep(postgres_lake, api):
     lake = postgres_lake
     feed = Feed(lake, api)

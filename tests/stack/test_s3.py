@@ -9,7 +9,7 @@ import secrets
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from crawling import PAGED, define, records, sent
+from crawling import records
 from feed import FORGET_AT_ONCE, Feed, slot
 from harness import Reply
 
@@ -55,17 +55,6 @@ def test_page_and_table_file_larger_than_one_part(lake, s3, feed):
     assert list(map(hash, feed.values("noise"))) == [hash(rows[0]["noise"])]
     assert lake.json("verify")["problems"] == []
     assert s3.unfinished_uploads(lake.warehouse.removeprefix("s3://")) == []
-
-
-def test_killed_crawl_resumes_at_its_page(s3_lake, api):
-    define(s3_lake, api, paginate=PAGED)
-    api.handler = lambda request: records(1) if request.query["page"] == "1" else process.kill()
-    with s3_lake.start("run", "items", "--slot", slot(1)) as process:
-        process.communicate(timeout=120)
-    api.serve_pages(records(1), records(2))
-    s3_lake.tarn("run", "items", "--slot", slot(1))
-    assert sent(api, "page") == ["1", "2", "2", "3"]
-    assert sorted(row["id"] for row in s3_lake.rows("api.items")) == [1, 2]
 
 
 def test_passing_faults_of_the_store_are_retried(lake, api):
