@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include "storage/local_store.h"
+
 namespace tarn::simulation {
 namespace {
 
@@ -55,6 +57,19 @@ TEST(AfterAKill, PagesAndAManifestThatWereRenamedAreSynced) {
 
 TEST(AfterAKill, ACommitThatWasLoggedIsSynced) {
   expect_promises_hold("branches [25] *: kill at *, sync ./state/tarn.db-wal");
+}
+
+TEST(AfterAnError, TheFolderOfTheLogIsSyncedAgain) {
+  expect_promises_hold("files *: error at *, sync ./state");
+}
+
+TEST(AfterAnError, AListingDoesNotLeaveAFileOut) {
+  const test::TempFolder folder;
+  Disk disk(folder.path());
+  disk.restore({{"page-1", ""}, {"page-2", ""}});
+  const Process process(disk, 0, Blow{Fault::kError, 0});
+  EXPECT_THAT(test::error_of(make_local_store()->list(file_uri(folder.path()))),
+              testing::HasSubstr("Input/output error"));
 }
 
 TEST(AfterALostReply, ACrawlKeepsItsNumber) { expect_promises_hold("files *: lost reply at *, reply to *"); }

@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 import signal
-import subprocess
+import time
 from collections import Counter
+from pathlib import Path
 
 from crawling import PAGED, define, landed
 from feed import FORGET_AT_ONCE, slot
@@ -97,7 +99,7 @@ class Ordeal:
         self.loaded += brings
 
     def read(self, table, *columns):
-        """As PyIceberg has it. The catalog is read from a copy, so that recovering is left to the next run."""
+        """As PyIceberg has it. The catalog is read from a copy, which leaves recovery to the next run."""
         copy = Lake(self.lake.folder.with_name(self.lake.folder.name + "-copy"))
         copy.configure({"warehouse": str(self.lake.folder / "warehouse")})
         for name in "tarn.db", "tarn.db-wal", "tarn.db-journal":
@@ -143,24 +145,34 @@ class Killer:
     def __init__(self, seed):
         self.dice = random.Random(seed)
         self.tally = Counter()
-        self.horizons = {}  # by command: kills fall within so many seconds of its start
+        self.horizons = {}  # by command: the most writes after which a kill may come
 
     def kills(self, lake, command):
-        """Runs the command. False if it ended first, in which case it has succeeded and no kill is counted."""
-        horizon = self.horizons.get(command[0], 0.05)
+        """Runs the command. False if it ends first: then it has succeeded, and no kill is counted.
+
+        The moment is drawn in writes and not in seconds, or most kills would find the program still loading.
+        """
+        horizon = self.horizons.get(command[0], 200)
+        moment = self.dice.uniform(0, horizon)
         with lake.start(*command) as process:
-            try:
-                process.wait(self.dice.uniform(0, horizon))
-            except subprocess.TimeoutExpired:
-                process.kill()
+            while process.poll() is None and writes_of(process) < moment:
+                time.sleep(self.dice.uniform(0, 0.001))
+            process.kill()
             error = process.communicate()[1]
         killed = process.returncode == -signal.SIGKILL
         assert killed or process.returncode == 0, f"tarn {command} ended with {process.returncode}: {error}"
-        # This settles where five starts in six are killed, on a machine of any speed.
+        # This settles where five starts in six are killed.
         self.horizons[command[0]] = horizon * (1.04 if killed else 1.04**-5)
         if killed:
             self.tally.update(["kills", f"kills of `{command[0]}`{stage_of(lake, command)}"])
         return killed
+
+
+def writes_of(process):
+    try:
+        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{process.pid}/io").read_text())[1])
+    except (PermissionError, ProcessLookupError):  # it has just ended
+        return 0
 
 
 def stage_of(lake, command):

@@ -1,4 +1,4 @@
-"""The simulation can fail: with one safeguard taken out of a copy of the source, it finds a broken promise."""
+"""The simulation can fail: with one safeguard taken out of a copy of the source, a promise breaks."""
 
 import json
 import re
@@ -84,6 +84,9 @@ MUTATIONS = {
     ),
     "no sync of a commit that a killed run logged": Mutation(
         "state/sqlite.cc", "return sync_recovered_log();", "return {};", "promise", "*kill*sync*-wal"
+    ),
+    "a failed sync of the log's folder ignored": Mutation(
+        "state/sqlite.cc", "TRY(sync_folder(log_path().parent_path()));", "", "promise", "*error*sync ./state"
     ),
     "a crawl's number taken back": Mutation(
         "state/run_store.cc",
