@@ -34,7 +34,7 @@ Status merge_branch(const Lake& lake, const std::string& name) {
 Status maintain(const Lake& lake) {
   for (const TableName& name : TRY(lake.catalog.list_tables(kMainBranch))) {
     TRY(compact(lake, name, false));
-    TRY(expire_snapshots(lake, name, false));
+    std::ignore = TRY(expire_snapshots(lake, name, false));
   }
   TRY(collect_garbage(lake, std::nullopt, false));
   return {};

@@ -21,6 +21,7 @@ namespace tarn::simulation {
 namespace {
 
 constexpr std::string_view kManifest = "/_manifest.json";
+constexpr std::string_view kSignals = "scraper.signals";
 
 // Through Arrow, since starting DuckDB would take longer than the rest of a schedule.
 Result<Rows> read_file(ObjectStore& store, const std::string& path, const std::vector<std::string>& columns) {
@@ -45,23 +46,24 @@ class Reader {
  public:
   explicit Reader(const Lake& lake) : lake_(lake) {}
 
-  Result<Rows> rows(const std::string& branch, const TableShape& shape) {
-    const auto table = TRY(lake_.catalog.find_table(branch, TRY(TableName::parse(shape.name))));
+  Result<Rows> rows(const std::string& branch, std::string_view name,
+                    const std::vector<std::string>& columns) {
+    const auto table = TRY(lake_.catalog.find_table(branch, TRY(TableName::parse(name))));
     Rows all;
     if (!table) return all;
     for (const iceberg::LiveFile& file : TRY(iceberg::plan_scan(lake_.store, table->metadata)).data) {
-      all.append_range(TRY(read_file(lake_.store, file.path, shape.columns)));
+      all.append_range(TRY(read_file(lake_.store, file.path, columns)));
     }
     std::ranges::sort(all);
-    sightings_.push_back({table->metadata_location, shape.columns, all});
+    sightings_.push_back({table->metadata_location, columns, all});
     return all;
   }
 
   Result<Holdings> holdings() {
-    Holdings found{.signals = TRY(rows(kMainBranch, signals_table))};
+    Holdings found{.signals = TRY(rows(kMainBranch, kSignals, {"hr"}))};
     for (const Reference& branch : TRY(lake_.history.references())) {
-      found.branches[branch.name] = {TRY(rows(branch.name, items_table)),
-                                     TRY(rows(branch.name, rejects_table))};
+      found.branches[branch.name] = {TRY(rows(branch.name, "shop.items", {"id", "seq"})),
+                                     TRY(rows(branch.name, "shop.items_rejects", {"record"}))};
     }
     return found;
   }
@@ -154,11 +156,11 @@ Status Inspection::run() const {
 
   const Image raw = disk.visible(kRawFolder);
   Reader reader(lake);
+  const Rows signalled = TRY(within("promise 5", reader.rows(kMainBranch, kSignals, {"s3_path"})));
+  TRY(within("promise 3", check_complete_crawls(*this, raw, lake, signalled)));
   TRY(within("promise 1", check_pages(*this, raw)));
   TRY(within("promise 2", check_rows(*this, TRY(within("promise 5", reader.holdings())))));
   TRY(within("promise 2", check_run_is_done(*this, lake)));
-  const Rows signalled = TRY(reader.rows(kMainBranch, {signals_table.name, {"s3_path"}}));
-  TRY(within("promise 3", check_complete_crawls(*this, raw, lake, signalled)));
   if (reads_history) {
     const std::vector<std::string> problems = TRY(verify(lake)).problems;
     if (!problems.empty()) return fail("promise 5: {}", problems[0]);

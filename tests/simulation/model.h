@@ -10,17 +10,8 @@
 
 namespace tarn::simulation {
 
-// The values of each row's telling columns, joined by spaces. Sorted.
+// Each row as text: an item's `id` and `seq`, a reject's `record`, or a signal's `hr`. Sorted.
 using Rows = std::vector<std::string>;
-
-struct TableShape {
-  std::string name;
-  std::vector<std::string> columns;
-};
-
-inline const TableShape items_table{"shop.items", {"id", "seq"}};
-inline const TableShape rejects_table{"shop.items_rejects", {"record"}};
-inline const TableShape signals_table{"scraper.signals", {"hr"}};
 
 struct Holdings {
   // A table and its rejects change in one commit.

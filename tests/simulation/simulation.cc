@@ -38,7 +38,7 @@ class Simulation::Schedule {
     }
     // Success has been reported, so nothing may depend on an unsynced write.
     note("the power is cut, and all that is unsynced is lost");
-    disk_.restore(disk_.durable());
+    world_.cut_power();
     return world_.inspect(true, true, observers_.witness);
   }
 
@@ -69,14 +69,14 @@ class Simulation::Schedule {
       const std::size_t reach = 1 + luck_.below(rehearsals_[command_].steps.size());
       blow = {kFaults.at(luck_.below(kFaults.size())), luck_.below(reach)};
     }
-    const Attempt result = TRY(attempt(command, luck_.below(SIZE_MAX), blow));
+    Attempt result = TRY(attempt(command, luck_.below(SIZE_MAX), blow));
     if (result.was_struck) ++tally_["faults after the first"];
     return result;
   }
 
   Result<Attempt> attempt(const Command& command, std::uint64_t entropy, std::optional<Blow> blow) {
     note(command.text());
-    const Attempt result = TRY(world_.attempt(command, entropy, blow, observers_.trace != nullptr));
+    Attempt result = TRY(world_.attempt(command, entropy, blow, observers_.trace != nullptr));
     for (const Step& step : result.steps) note("  " + step.text);
     note(result.is_acknowledged ? "it succeeds" : "it fails");
     ++tally_["processes"];

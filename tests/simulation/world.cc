@@ -25,6 +25,7 @@ void World::turn_to(std::size_t command) {
 Result<Attempt> World::attempt(const Command& command, std::uint64_t entropy, std::optional<Blow> blow,
                                bool is_traced) {
   Attempt attempt;
+  bool was_struck_before_success = false;
   {
     const Process process(disk_, entropy, blow, is_traced ? &attempt.steps : nullptr);
     const auto live = [&]() -> Status {
@@ -34,10 +35,15 @@ Result<Attempt> World::attempt(const Command& command, std::uint64_t entropy, st
       TRY(carry_out(command, parts->lake(), pipeline_));
       // Before the database is closed, which syncs it: another process could be keeping it open.
       attempt.is_acknowledged = !process.has_crashed();
+      was_struck_before_success = process.was_struck();
+      durable_at_success_ = disk_.durable();
       return {};
     };
     if (const Status status = live(); !status) attempt.error = status.error().message;
     attempt.was_struck = process.was_struck();
+  }
+  if (!attempt.is_acknowledged || attempt.was_struck != was_struck_before_success) {
+    durable_at_success_.reset();
   }
   if (api_.complaint()) return fail("{}", *api_.complaint());
   if (!attempt.was_struck && !attempt.is_acknowledged) {
@@ -45,6 +51,8 @@ Result<Attempt> World::attempt(const Command& command, std::uint64_t entropy, st
   }
   return attempt;
 }
+
+void World::cut_power() { disk_.restore(durable_at_success_ ? *durable_at_success_ : disk_.durable()); }
 
 Status World::inspect(bool is_acknowledged, bool reads_history, const Witness& witness) const {
   return Inspection{story_, command_, is_acknowledged, project_, disk_, api_, reads_history, witness}.run();

@@ -37,6 +37,8 @@ class World {
   // In a new process. Unless the blow strikes, it must succeed.
   Result<Attempt> attempt(const Command& command, std::uint64_t entropy, std::optional<Blow> blow,
                           bool is_traced);
+  // As early as can be after the last attempt has succeeded, and losing all that is unsynced.
+  void cut_power();
   Status inspect(bool is_acknowledged, bool reads_history, const Witness& witness = nullptr) const;
 
  private:
@@ -47,6 +49,7 @@ class World {
   Project project_;
   Pipeline pipeline_;
   std::size_t command_ = 0;
+  std::optional<Image> durable_at_success_;  // none if a fault came later, while the database was closed
 };
 
 }  // namespace tarn::simulation

@@ -1,6 +1,7 @@
 """Drives the simulation of tests/simulation, and has PyIceberg read the lakes that it shows."""
 
 import json
+import os
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 from harness import ROOT
 from pyiceberg.table import StaticTable
 
-SIMULATION = ROOT / "build/bin/tarn_simulation"
+SIMULATION = os.environ.get("TARN_SIMULATION", ROOT / "build/bin/tarn_simulation")
 
 
 @dataclass

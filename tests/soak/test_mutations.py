@@ -83,7 +83,11 @@ MUTATIONS = {
         "*kill*sync ./warehouse/raw*",
     ),
     "no sync of a commit that a killed run logged": Mutation(
-        "state/sqlite.cc", "return sync_recovered_log();", "return {};", "promise", "*kill*sync*-wal"
+        "state/sqlite.cc",
+        "return sync_recovered_log();",
+        "return {};",
+        "promise",
+        "branches [25]*kill*sync*-wal",
     ),
     "a failed sync of the log's folder ignored": Mutation(
         "state/sqlite.cc", "TRY(sync_folder(log_path().parent_path()));", "", "promise", "*error*sync ./state"
