@@ -349,6 +349,22 @@ def test_block_that_could_be_wrong_needs_a_walk(language, text):
     assert not needs_no_walk(Block(language, text))
 
 
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    broken = []
+    for name in PAGES:
+        for link, file, anchor in re.findall(r"\]\((?!https?:)(([^)#]*)#?([^)]*))\)", Page(name).text):
+            target = (ROOT / name).parent / file if file else ROOT / name
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append((name, link))
+    assert broken == []
+    assert [name for name in PAGES if name.startswith("docs/") and name not in Page("README.md").text] == []
+
+
 def test_example_in_the_help_of_each_command_runs(reader):
     lake = reader.lake
     with_trades(reader)
