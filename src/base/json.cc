@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/json_extent.h"
-
 namespace tarn {
 
 JsonExtent JsonExtent::of(std::string_view text) {

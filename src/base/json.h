@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -12,6 +13,16 @@ namespace tarn {
 
 // For metadata only. Records never pass through this type: it holds fractions as doubles.
 using Json = nlohmann::ordered_json;
+
+// What decides the cost of a Json: copying or printing one recurses by its depth, and reading an object takes
+// time by the square of its keys.
+struct JsonExtent {
+  std::int64_t depth = 0;
+  std::int64_t keys = 0;
+
+  // Without parsing the text, which need not be valid.
+  static JsonExtent of(std::string_view text);
+};
 
 Result<Json> parse_json(std::string_view text);
 

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/json.h"
-#include "storage/durability.h"
+#include "storage/local_store.h"
 
 namespace tarn::crawl {
 namespace {

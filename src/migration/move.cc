@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "query/duckdb.h"
 #include "storage/byte_stream.h"
-#include "storage/durability.h"
 #include "storage/local_store.h"
 
 namespace tarn {

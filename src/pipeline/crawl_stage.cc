@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "pipeline/dispatch.h"
 #include "pipeline/file_listing.h"
-#include "storage/durability.h"
+#include "storage/local_store.h"
 
 namespace tarn {
 namespace {

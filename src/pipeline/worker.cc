@@ -8,7 +8,7 @@
 #include "pipeline/job_plan.h"
 #include "pipeline/slots.h"
 #include "queue/leased_store.h"
-#include "storage/durability.h"
+#include "storage/local_store.h"
 
 namespace tarn {
 namespace {

@@ -29,10 +29,18 @@ std::string_view syntax_hint(std::string_view line) {
   return "check the indentation, and put values that have : # { } [ ] or , in quotes";
 }
 
-// What word processors put in place of plain characters. Each would silently become part of a key or a value.
+// What editors and pasting put in place of plain text. YAML would take most of it for part of a key or a
+// value.
 Status check_typography(const std::string& name, const std::vector<std::string_view>& lines) {
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = trim(lines[i]);
+    if (line.contains('\r')) {
+      return fail(ErrorKind::kUsage,
+                  "{}:{}: a line ends in CR alone; save the file with LF or CRLF line ends", name, i + 1);
+    }
+    if (lines[i].starts_with("```")) {
+      return fail(ErrorKind::kUsage, "{}:{}: this line is a Markdown fence; delete it", name, i + 1);
+    }
     if (line.starts_with('#')) continue;
     if (line.starts_with("\u00a0") || line.contains(":\u00a0")) {
       return fail(ErrorKind::kUsage, "{}:{}: this line has a no-break space; replace it by a plain one", name,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/json_extent.h"
 #include "base/log.h"
 #include "base/secret.h"
 #include "base/text.h"

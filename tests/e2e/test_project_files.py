@@ -34,6 +34,8 @@ checks:
         ("*/15 * * * *", "*/15 * * *", 1, "five"),
         ("*/15 * * * *", "61 * * * *", 1, "59"),
         ('"*/15 * * * *"', "“*/15 * * * *”", 1, "curly quotes"),
+        ("\nsla:", "\rsla:", 1, "CR alone"),
+        ("schedule:", "```yaml\nschedule:", 1, "Markdown"),
         ("30m", "30", 2, "unit"),
         ("sla: 30m", "timezone: Europe/Berln", 2, "Europe/Berln"),
         ("  http:", "  rows: []\n  http:", 3, "exactly one"),
