@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
-#include <cstring>
 #include <limits>
 
+#include "base/digit_words.h"
 #include "base/text.h"
 
 namespace tarn {
@@ -23,21 +22,10 @@ constexpr auto kPowersOfTen = [] {
 // The most digits that can never overflow 63 bits.
 constexpr int kSafeDigits = 18;
 
-static_assert(std::endian::native == std::endian::little);
-
 // Appends a run of digits to `value`, which wraps if they are too many, and returns where the run ends.
-// Eight digits at a time are checked and combined within one register.
 [[gnu::always_inline]] inline const char* read_digits(const char* at, const char* end, std::uint64_t& value) {
-  constexpr std::uint64_t kEachByte = 0x0101010101010101;
-  while (end - at >= 8) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, at, sizeof word);
-    word ^= '0' * kEachByte;
-    if (((word + 0x76 * kEachByte) | word) & (0x80 * kEachByte)) break;
-    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-    value = value * 100'000'000 + static_cast<std::uint32_t>(word * 10'000 + (word >> 32));
-    at += 8;
+  for (; end - at >= 8 && !DigitWord(at).non_digits(); at += 8) {
+    value = value * 100'000'000 + DigitWord(at).value();
   }
   for (; at != end && is_digit(*at); ++at) value = value * 10 + (*at - '0');
   return at;

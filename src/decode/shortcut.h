@@ -7,9 +7,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
+#include "base/digit_words.h"
 #include "decode/column.h"
 #include "decode/json_walk.h"
 #include "decode/layout.h"
@@ -21,7 +21,8 @@ class Shortcut {
   Shortcut() = default;  // declines everything
   Shortcut(const iceberg::Type& type, const Binding& binding);
 
-  // `token` is from json.take_scalar(). The slot `index` is empty.
+  // `token` is from json.take_scalar(), so its padding allows reading past its end. The slot `index` is
+  // empty.
   [[gnu::always_inline]] bool store(JsonWalker& json, std::string_view token, Column& column,
                                     std::size_t index) const {
     switch (kind_) {
@@ -36,60 +37,35 @@ class Shortcut {
  private:
   enum class Kind : std::uint8_t { kNone, kInteger, kDecimal, kBoolean, kString };
 
-  static_assert(std::endian::native == std::endian::little);
-  static constexpr std::uint64_t kEachByte = 0x0101010101010101;
   static constexpr std::array<std::uint64_t, 19> kPowersOfTen = [] {
     std::array<std::uint64_t, 19> powers{1};
     for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
     return powers;
   }();
 
-  // Eight characters, the first in the lowest byte. A token's padding allows reading past its end.
-  static std::uint64_t word_at(const char* text) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, text, sizeof word);
-    return word;
-  }
-
-  // The values of one to eight characters as digits, with zeros in front to make eight.
-  static std::uint64_t digits_at(const char* text, std::size_t count) {
-    return (word_at(text) ^ '0' * kEachByte) << (64 - 8 * count);
-  }
-
-  // The lowest bit that is set lies in the first byte that is no digit.
-  static std::uint64_t non_digits(std::uint64_t digits) {
-    return ((digits + 0x76 * kEachByte) | digits) & 0x80 * kEachByte;
-  }
-
-  // Joins neighbours three times: digits to pairs, to fours, to all eight.
-  static std::uint64_t value_of(std::uint64_t digits) {
-    digits = (digits * (10 << 8 | 1)) >> 8 & 0x00ff00ff00ff00ff;
-    digits = (digits * (100 << 16 | 1)) >> 16 & 0x0000ffff0000ffff;
-    return (digits * (10'000ULL << 32 | 1)) >> 32;
-  }
-
   // Up to 16 digits.
   [[gnu::always_inline]] bool read_integer(const char* text, std::size_t size, std::uint64_t& value) const {
     if (size - 1 >= 16 || (text[0] == '0' && size > 1)) return false;
-    const std::uint64_t high = size > 8 ? digits_at(text, size - 8) : 0;
-    const std::uint64_t low = size > 8 ? digits_at(text + size - 8, 8) : digits_at(text, size);
-    value = value_of(high) * kPowersOfTen[8] + value_of(low);
-    if (non_digits(high) | non_digits(low) || value > greatest_) return false;
+    const DigitWord high = size > 8 ? DigitWord(text, size - 8) : DigitWord();
+    const DigitWord low = size > 8 ? DigitWord(text + size - 8) : DigitWord(text, size);
+    value = high.value() * kPowersOfTen[8] + low.value();
+    if (high.non_digits() | low.non_digits() || value > greatest_) return false;
     value *= one_;
     return true;
   }
 
   // Up to eight digits on each side of a point.
   [[gnu::always_inline]] bool read_decimal(const char* text, std::size_t size, std::uint64_t& value) const {
-    const std::size_t point = std::countr_zero(non_digits(digits_at(text, 8))) / 8;
+    const std::size_t point = std::countr_zero(DigitWord(text).non_digits()) / 8;
     if (text[point] != '.') return read_integer(text, size, value);
     const std::size_t decimals = size - point - 1;
-    if (point == 0 || decimals - 1 >= 8 || decimals > scale_ || ((text[0] == '0') & (point > 1)))
+    if (point == 0 || decimals - 1 >= 8 || decimals > scale_ || ((text[0] == '0') & (point > 1))) {
       return false;
-    const std::uint64_t whole = value_of(digits_at(text, point));
-    const std::uint64_t fraction = digits_at(text + point + 1, decimals);
-    value = whole * one_ + value_of(fraction) * kPowersOfTen[scale_ - decimals];
-    return !non_digits(fraction) && whole <= greatest_;
+    }
+    const std::uint64_t whole = DigitWord(text, point).value();
+    const DigitWord fraction(text + point + 1, decimals);
+    value = whole * one_ + fraction.value() * kPowersOfTen[scale_ - decimals];
+    return !fraction.non_digits() && whole <= greatest_;
   }
 
   template <auto kRead>
