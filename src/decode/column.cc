@@ -57,6 +57,11 @@ Column::Column(const iceberg::Type& type) : width_(width_of(type)), has_offsets_
   offsets()[0] = 0;
 }
 
+std::string_view Column::bytes_at(std::size_t index) const {
+  if (!has_offsets_) return {values_.data + index * width_, width_};
+  return {characters_.data + offsets()[index], characters_.data + offsets()[index + 1]};
+}
+
 void Column::reserve(std::size_t slots) {
   valid_.reserve(slots);
   std::fill(valid_.data + capacity_, valid_.data + valid_.capacity, 1);

@@ -22,6 +22,8 @@ class Column {
 
   std::size_t size() const { return size_; }
   bool has_value(std::size_t index) const { return index < size_ && valid_.data[index] != 0; }
+  // As stored, of a column that is not nested.
+  std::string_view bytes_at(std::size_t index) const;
   Column& child(std::size_t index) { return children_[index]; }
 
   // Adds nulls, or drops values, until there are `size` slots.

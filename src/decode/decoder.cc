@@ -51,6 +51,11 @@ class Decoder::Pass {
   }
 
  private:
+  struct MapKey {
+    std::string_view spelling;
+    std::size_t entry;
+  };
+
   // `item` is where the page's item starts in `item_json_`, if any column is read from it.
   Result<Outcome> read_records(const Chunk& chunk, const PageContext& page, JsonWalker::Mark item) {
     TRY(json_.for_each_record(chunk, [&](std::int64_t position) {
@@ -204,8 +209,9 @@ class Decoder::Pass {
 
   [[gnu::noinline]] void read_member(JsonWalker& json, Reader& reader, std::string_view key,
                                      std::size_t index, int depth) {
-    if (const Reader::Member* member = claim(json, reader, key, depth))
+    if (const Reader::Member* member = claim(json, reader, key, depth)) {
       read(json, *member->reader, index, depth);
+    }
   }
 
   // The member of that key. If there is none, this deals with the value.
@@ -244,7 +250,7 @@ class Decoder::Pass {
       trail_.back() = raw;
       Reader& keys = *map.keys;
       if (keys.store({json.key(raw), true}, *keys.type, keys.binding->spelling, *keys.column, entry)) {
-        map_keys_.push_back(raw);
+        map_keys_.emplace_back(raw, entry);
         read(json, *map.content, entry++, depth + 1);
       } else {
         reject(fmt::format("the key \"{}\" does not fit the column `{}` ({})", excerpt(raw), map.name,
@@ -255,11 +261,12 @@ class Decoder::Pass {
     trail_.pop_back();
     map.column->end_entries(entry);
 
-    // Engines refuse to read a map with a key twice.
+    // Engines refuse to read a map with a key twice, however it was spelled.
     const std::span own_keys = std::span(map_keys_).subspan(first_key);
-    std::ranges::sort(own_keys);
-    if (const auto twice = std::ranges::adjacent_find(own_keys); twice != own_keys.end()) {
-      reject(fmt::format("the column `{}` has the key \"{}\" twice", map.name, excerpt(*twice)));
+    const auto stored = [&](const MapKey& key) { return map.keys->column->bytes_at(key.entry); };
+    std::ranges::sort(own_keys, {}, stored);
+    if (const auto twice = std::ranges::adjacent_find(own_keys, {}, stored); twice != own_keys.end()) {
+      reject(fmt::format("the column `{}` has the key \"{}\" twice", map.name, excerpt(twice->spelling)));
     }
     map_keys_.resize(first_key);
   }
@@ -333,9 +340,9 @@ class Decoder::Pass {
 
   std::size_t row_ = 0;
   bool untyped_ = false;
-  std::vector<std::variant<std::size_t, std::string_view>>
-      trail_;  // the entry of each list and map being read
-  std::vector<std::string_view> map_keys_;
+  // The entry of each list and map being read.
+  std::vector<std::variant<std::size_t, std::string_view>> trail_;
+  std::vector<MapKey> map_keys_;
   std::string reason_;   // why this record is rejected
   std::string rescued_;  // this record's misfits, as an open JSON object
   Outcome outcome_ = Outcome::kDecoded;

@@ -63,8 +63,9 @@ void JsonWalker::index(std::string_view text) {
   if (text.size() > indexer_->capacity() && indexer_->set_capacity(text.size() + text.size() / 8)) {
     throw std::bad_alloc();
   }
-  if (indexer_->stage1(as_bytes(text.begin()), text.size(), simdjson::stage1_mode::regular))
+  if (indexer_->stage1(as_bytes(text.begin()), text.size(), simdjson::stage1_mode::regular)) {
     throw_malformed();
+  }
   text_ = text.begin();
   end_ = text.end();
   at_ = indexer_->structural_indexes.get();

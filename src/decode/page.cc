@@ -55,8 +55,9 @@ class Picker {
         visit(narrow(alive, depth, std::to_string(place++)), depth + 1);
       }
     }
-    for (; ending != 0; ending &= ending - 1)
+    for (; ending != 0; ending &= ending - 1) {
       keep(json_.text_since(start), picked_[std::countr_zero(ending)]);
+    }
   }
 
   std::uint64_t narrow(std::uint64_t alive, int depth, std::string_view key) const {

@@ -251,3 +251,16 @@ def test_value_that_would_be_changed_fails_the_load(lake, kind, value):
     error = lake.error("import", "in.json", "--table", "db.t", "--column", f"amount={kind}")
     assert all(word in error for word in ["amount", str(value), "in.json"]), error
     assert "db.t" not in [table["name"] for table in lake.json("tables")]
+
+
+@pytest.mark.parametrize(
+    ("key_type", "first", "second"), [("string", "a", "a"), ("string", "a", r"\u0061"), ("int", "1", "01")]
+)
+def test_map_with_a_key_twice_is_rejected_however_it_is_spelled(lake, key_type, first, second):
+    lake.write("maps.jsonl", f'{{"m": {{"{first}": 1, "{second}": 2}}}}\n{{"m": {{"1": 1, "10": 2}}}}\n')
+    table = {"name": "db.t", "columns": {"m": f"map<{key_type}, long>"}, "max_rejects": 1}
+    lake.pipeline("p", {"source": {"files": "maps.jsonl"}, "table": table})
+    lake.tarn("run", "p")
+    assert lake.column("SELECT cardinality(m) FROM db.t") == [2]
+    [reason] = lake.column("SELECT reason FROM db.t_rejects")
+    assert "twice" in reason
