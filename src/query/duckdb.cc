@@ -69,7 +69,9 @@ class AdbcDuckDb final : public Connection {
     auto connection = std::make_unique<AdbcDuckDb>(database);
     TRY(call(AdbcConnectionNew, &connection->connection_->raw));
     TRY(call(AdbcConnectionInit, &connection->connection_->raw, &database->raw));
+    // Both would otherwise follow the environment.
     TRY(connection->execute("SET TimeZone = 'UTC'"));
+    TRY(connection->execute("SET Calendar = 'gregorian'"));
     return connection;
   }
 

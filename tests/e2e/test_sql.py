@@ -200,3 +200,8 @@ def test_ref_reads_an_earlier_commit(lake):
     lake.tarn("run", "p")
     counts = [lake.sql("SELECT count(*) n FROM db.t", "--ref", ref)[0]["n"] for ref in (commit[:10], "main")]
     assert counts == [1, 2]
+
+
+def test_calendar_is_gregorian_in_every_locale(lake):
+    lake.env["LC_ALL"] = "th_TH.UTF-8"  # whose years are Buddhist
+    assert lake.column("SELECT year(TIMESTAMPTZ '2026-03-28 00:00:00Z')") == [2026]
