@@ -237,17 +237,19 @@ Result<std::vector<ManifestEntry>> read_matching_entries(ObjectStore& store, con
                                                          const BoundSpec& spec,
                                                          const Predicate& on_partitions) {
   std::vector<ManifestEntry> entries;
+  std::int64_t count = 0;
   const auto read = [&](Decoder& in, const avro::Schema& schema) {
+    ++count;
     if (auto entry = decode_entry(in, schema, manifest, spec, on_partitions)) {
       entries.push_back(std::move(*entry));
     }
   };
-  const std::string bytes = TRY(store.get(manifest.path));
-  if (std::ssize(bytes) != manifest.length) {
-    return fail("{}: it has {} bytes, not the {} that were written", manifest.path, bytes.size(),
-                manifest.length);
+  TRY(within(manifest.path, avro::read_container(TRY(store.get(manifest.path)), read)));
+  // A file that is cut between blocks is still valid Avro. Its listed length would not tell, since Spark's
+  // rewrite_table_path leaves that stale.
+  if (const std::int64_t listed = manifest.live_files() + manifest.deleted.files; count < listed) {
+    return fail("{} is cut short: it has {} of its {} entries", manifest.path, count, listed);
   }
-  TRY(within(manifest.path, avro::read_container(bytes, read)));
   return entries;
 }
 

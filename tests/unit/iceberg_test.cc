@@ -278,6 +278,16 @@ TEST_F(Manifests, AddedEntriesWithNoSequenceNumberInheritThatOfTheList) {
   EXPECT_EQ(read.at(2).sequence_number, 2);  // as another engine's compaction keeps it
 }
 
+TEST_F(Manifests, AStaleLengthDoesNoHarmButAMissingEntryDoes) {
+  const TableMetadata table = random_table(random, type_of("long"));
+  const std::vector<ManifestEntry> entries = random_entries(table);
+  Manifest manifest = must(write_manifest(store, table, snapshot, entries));
+  manifest.length += 7;
+  EXPECT_EQ(must(read_manifest(store, table, manifest)).size(), entries.size());
+  ++manifest.existing.files;
+  EXPECT_THAT(error_of(read_manifest(store, table, manifest)), HasSubstr("cut short"));
+}
+
 // Avro has no checksum, so changed bytes may go unnoticed; but every entry is read, or none.
 TEST_F(Manifests, DamagedFilesAreRefusedOrReadInFull) {
   int refused = 0;
@@ -302,7 +312,7 @@ TEST_F(Manifests, DamagedFilesAreRefusedOrReadInFull) {
 // Damage inside the compressed block rarely gets past zlib, so here the records are damaged before packing.
 TEST_F(Manifests, RandomRecordsAreErrors) {
   const TableMetadata table = random_table(random, type_of("decimal(9,2)"));
-  Manifest manifest = must(write_manifest(store, table, snapshot, random_entries(table)));
+  const Manifest manifest = must(write_manifest(store, table, snapshot, random_entries(table)));
   must(write_manifest_list(store, snapshot, std::vector{manifest}));
   for (const std::string& path : {manifest.path, snapshot.manifest_list}) {
     const auto header = must(avro::read_container(
@@ -311,7 +321,6 @@ TEST_F(Manifests, RandomRecordsAreErrors) {
       const std::string records = random.text({"\0\0\0\2\2\2\2\4\1\xff", 10}, 200) + std::string(11, '\x80');
       const std::string file = must(avro::write_container(header.at("avro.schema"), {}, records, 2));
       must(store.put(path, file));
-      manifest.length = std::ssize(file);
       ASSERT_FALSE(path == manifest.path ? read_manifest(store, table, manifest).has_value()
                                          : read_manifest_list(store, &snapshot).has_value());
     }
