@@ -38,9 +38,11 @@ void append_levels(std::span<const Level> levels, int greatest, std::string& pag
 template <typename T>
 class TypedEncoder final : public ColumnEncoder {
  public:
-  TypedEncoder(const parquet::ColumnDescriptor& column, arrow::util::Codec& codec)
+  TypedEncoder(const parquet::ColumnDescriptor& column, arrow::util::Codec& codec,
+               std::size_t dictionary_memory)
       : column_(column),
         codec_(codec),
+        dictionary_memory_(dictionary_memory),
         // Nothing prunes by what lists hold. And Iceberg's Java library orders UUIDs as signed numbers, so it
         // would skip rows by bounds in the true order.
         has_statistics_(column.max_repetition_level() == 0 && !column.logical_type()->is_UUID()) {}
@@ -69,6 +71,8 @@ class TypedEncoder final : public ColumnEncoder {
         add_plain(std::vector(rows, value));
       }
       add_levels({.entries = rows, .values = rows});
+    } else {
+      throw parquet::ParquetException("the column `", column_.name(), "` is not a string");
     }
   }
 
@@ -123,7 +127,8 @@ class TypedEncoder final : public ColumnEncoder {
     // repeats.
     const std::size_t seen = chunk_.indexed + indexes_.size();
     const bool is_hopeless = seen >= 4 * kDictionaryStep && dictionary.size() * 10 > seen * 9;
-    if (is_hopeless || dictionary.bytes() > kDictionaryBytes) drop_dictionary();
+    const bool is_full = dictionary.bytes() > kDictionaryBytes || dictionary.memory() > dictionary_memory_;
+    if (is_hopeless || is_full) drop_dictionary();
   }
 
   // The pages that have ended keep it.
@@ -155,8 +160,9 @@ class TypedEncoder final : public ColumnEncoder {
   }
 
   void end_page() {
-    if (uses_dictionary_ && chunk_.dictionary.size() * 2 > chunk_.indexed + indexes_.size())
+    if (uses_dictionary_ && chunk_.dictionary.size() * 2 > chunk_.indexed + indexes_.size()) {
       drop_dictionary();
+    }
 
     thread_local std::string page;
     page.clear();
@@ -193,6 +199,7 @@ class TypedEncoder final : public ColumnEncoder {
 
   const parquet::ColumnDescriptor& column_;
   arrow::util::Codec& codec_;
+  const std::size_t dictionary_memory_;
   const bool has_statistics_;
   bool uses_dictionary_ = !std::is_same_v<T, Boolean>;
   std::int64_t nan_count_ = 0;
@@ -210,17 +217,20 @@ class TypedEncoder final : public ColumnEncoder {
 }  // namespace
 
 std::unique_ptr<ColumnEncoder> ColumnEncoder::make(const parquet::ColumnDescriptor& column,
-                                                   arrow::util::Codec& codec) {
+                                                   arrow::util::Codec& codec, std::size_t dictionary_memory) {
   if (std::cmp_greater_equal(column.max_definition_level(), kPresent)) {
     throw parquet::ParquetException("the column `", column.name(), "` is nested too deeply");
   }
+  const auto of = [&]<typename T>(T /*type*/) -> std::unique_ptr<ColumnEncoder> {
+    return std::make_unique<TypedEncoder<T>>(column, codec, dictionary_memory);
+  };
   switch (column.physical_type()) {
-    case parquet::Type::BOOLEAN: return std::make_unique<TypedEncoder<Boolean>>(column, codec);
-    case parquet::Type::INT32: return std::make_unique<TypedEncoder<std::int32_t>>(column, codec);
-    case parquet::Type::INT64: return std::make_unique<TypedEncoder<std::int64_t>>(column, codec);
-    case parquet::Type::FLOAT: return std::make_unique<TypedEncoder<float>>(column, codec);
-    case parquet::Type::DOUBLE: return std::make_unique<TypedEncoder<double>>(column, codec);
-    default: return std::make_unique<TypedEncoder<std::string_view>>(column, codec);
+    case parquet::Type::BOOLEAN: return of(Boolean());
+    case parquet::Type::INT32: return of(std::int32_t());
+    case parquet::Type::INT64: return of(std::int64_t());
+    case parquet::Type::FLOAT: return of(float());
+    case parquet::Type::DOUBLE: return of(double());
+    default: return of(std::string_view());
   }
 }
 

@@ -29,9 +29,9 @@ class ColumnEncoder {
  public:
   virtual ~ColumnEncoder() = default;
 
-  // The arguments must outlive the encoder.
+  // The references must outlive the encoder. A dictionary is given up once it takes `dictionary_memory`.
   static std::unique_ptr<ColumnEncoder> make(const parquet::ColumnDescriptor& column,
-                                             arrow::util::Codec& codec);
+                                             arrow::util::Codec& codec, std::size_t dictionary_memory);
 
   // Whole rows. A page ends only between calls, so they should be few.
   virtual void add(const Leaf& leaf) = 0;

@@ -26,6 +26,7 @@ class Dictionary {
 
   std::size_t size() const { return entries_.size(); }
   std::size_t bytes() const { return size() * sizeof(Entry) + characters_.size(); }
+  std::size_t memory() const { return bytes() + slots_.size() * sizeof(std::uint32_t); }
 
   // A string is valid until the next index().
   T operator[](std::size_t index) const {

@@ -39,7 +39,7 @@ Leaf without_nulls(Leaf leaf, Level definition, Levels& levels) {
       const bool is_valid = arrow::bit_util::GetBit(valid, leaf.offset + slot);
       levels.slots[kept] = slot;
       kept += is_valid ? 1 : 0;
-      level = definition | (is_valid ? kPresent : 0);
+      level = definition | (is_valid ? kPresent : 0);  // no branch: kPresent has every bit
     }
     levels.definitions[entry] = level;
   }

@@ -26,6 +26,8 @@ namespace {
 constexpr std::int64_t kRowGroupBytes = 64 << 20;
 // A larger batch is encoded in parts, between which pages can end.
 constexpr std::int64_t kPartBytes = 1 << 20;
+// Shared equally by the columns, of which there may be thousands.
+constexpr std::size_t kDictionaryMemory = 64 << 20;
 
 constexpr auto kCompression = arrow::Compression::ZSTD;
 constexpr int kCompressionLevel = 1;
@@ -49,7 +51,8 @@ class FileWriter final : public ParquetWriter {
     footer_ = parquet::FileMetaDataBuilder::Make(
         &schema_, parquet::WriterProperties::Builder().compression(kCompression)->build());
     for (int i = 0; i < schema_.num_columns(); ++i) {
-      columns_.push_back(ColumnEncoder::make(*schema_.Column(i), *codec_));
+      columns_.push_back(
+          ColumnEncoder::make(*schema_.Column(i), *codec_, kDictionaryMemory / schema_.num_columns()));
     }
     PARQUET_THROW_NOT_OK(sink_->Write("PAR1"));
   }

@@ -243,6 +243,21 @@ TEST_F(ParquetFiles, ADictionaryIsKeptForAsLongAsValuesRepeat) {
   EXPECT_TRUE(from_bytes(file.upper_bounds.at(3), {TypeKind::kLong}) == Literal(kRows - 1));
 }
 
+TEST_F(ParquetFiles, ManyColumnsShareTheMemoryForDictionaries) {
+  const auto repeating = longs(10'000, [](std::int64_t row) { return row % 4500; });
+  for (const int width : {10, 400}) {
+    std::vector<Field> fields;
+    fields.reserve(width);
+    for (int i = 0; i < width; ++i) fields.push_back({0, fmt::format("c{}", i), {TypeKind::kLong}});
+    declare(fields);
+    const Batch batch = batch_of(arrow::ArrayVector(width, repeating));
+    must(write({batch}));
+    expect_rows({batch});
+    EXPECT_THAT(encodings(),
+                testing::Each(ElementsAre(width == 10 ? Encoding::RLE_DICTIONARY : Encoding::PLAIN)));
+  }
+}
+
 TEST_F(ParquetFiles, EachRowGroupHasItsOwnDictionaryAndTheConstants) {
   declare({{0, "run"}, {0, "text"}});
   constants[1] = "the same";
