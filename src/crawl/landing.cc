@@ -44,6 +44,7 @@ Result<Landing> Landing::open(RawFolder folder, decode::Format format, Compressi
         "the request has changed since this crawl landed its first pages; restore it to go on, or start over "
         "with --recrawl");
   } else {
+    if (!landing.receipts_.empty()) TRY(make_durable(landing.folder_.uri_of(kReceipts)));
     TRY(make_durable(landing.folder_.uri()));
   }
   return landing;
