@@ -1,5 +1,5 @@
 # The conda package. `./dev package` bundles the console, and then gives this to rattler-build.
-# tests/e2e/test_recipe.py holds the version to the binary's, and the pins to those of env/build.yml.
+# tests/e2e/test_packaging.py holds the version to the binary's, and the pins to those of env/build.yml.
 
 package:
   name: tarn

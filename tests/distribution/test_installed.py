@@ -73,10 +73,13 @@ def test_prefix_gets_a_tarn_that_works_alone_and_keeps_what_it_had(clone, prefix
 
     # Again, over a running server and over the libraries of an older version.
     (prefix / "lib/tarn/runtime-older").mkdir()
+    others.add("lib/tarn/warehouse/page")
+    (prefix / "lib/tarn/warehouse").mkdir()
+    (prefix / "lib/tarn/warehouse/page").write_text("not Tarn's")
     with lake.serve("--no-scheduler") as server:
         output_of(clone / "dev", "install", prefix.name, cwd=prefix.parent)
         assert server.call("POST", "/api/tarn/v1/sql", {"query": "SELECT 42"})["rows"] == [["42"]]
-    assert list(prefix.glob("lib/tarn/*/")) == [libraries]
+    assert sorted(prefix.glob("lib/tarn/*/")) == [libraries, prefix / "lib/tarn/warehouse"]
 
     shutil.rmtree(clone)
     check_works_alone(prefix, libraries, lake)

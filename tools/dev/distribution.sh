@@ -31,11 +31,13 @@ runtime_environment() {
   printf '  - %s\n' ca-certificates tzdata
 }
 
-# Prints a script that removes the folder $1 and the files after it, and that works when the checkout is gone.
+# Prints a script that removes the files $2... and what an installation keeps in the folder $1. It works when the
+# checkout is gone. That folder may hold a lake too, as /var/lib/tarn would.
 uninstaller() {
   printf '#!/usr/bin/env bash\n# Removes Tarn, and none of its lakes.\n'
-  printf 'rm -f %q\n' "${@:2}"
-  printf 'rm -rf %q\n' "$1"
+  printf 'rm -f %q\n' "${@:2}" "$1/.lock" "$1/uninstall"
+  printf 'rm -rf %q %q/runtime-*\n' "$1/staged" "$1"
+  printf 'rmdir --ignore-fail-on-non-empty %q\n' "$1"
 }
 
 # PREFIX may hold other programs, so the libraries get an environment of their own under PREFIX/lib/tarn. An earlier
@@ -78,7 +80,7 @@ install_into() {
     mkdir -p "$(dirname "$prefix/$file")"
     mv --force "$staged/$file" "$prefix/$file" # not over the old file's bytes, which may be running
   done
-  find "$home" -mindepth 1 -maxdepth 1 -type d ! -samefile "$libraries" -exec rm -rf {} +
+  find "$home" -mindepth 1 -maxdepth 1 \( -name staged -o -name 'runtime-*' \) ! -samefile "$libraries" -exec rm -rf {} +
 
   echo "Installed $("$prefix/bin/tarn" --version) as $prefix/bin/tarn. To remove it, run $home/uninstall"
   [[ $(command -v tarn) -ef $prefix/bin/tarn ]] || echo "Put $prefix/bin at the front of PATH to run it as tarn."
