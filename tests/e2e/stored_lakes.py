@@ -2,10 +2,13 @@
 
 import argparse
 import base64
+import fcntl
 import json
+import shutil
 import sys
 import tarfile
 import tempfile
+from contextlib import contextmanager
 from datetime import date, time
 from decimal import Decimal
 from pathlib import Path
@@ -106,12 +109,37 @@ def store(target):
             archive.add(lake.folder, ".", filter=_without_owner)
 
 
-def restore(source, lake):
-    """Unpacks a stored lake into `lake`, as a user would a backup. Returns its expected.json."""
-    with tarfile.open(source / "lake.tar.xz") as archive:
-        archive.extractall(lake.folder, filter="data")
-    lake.tarn("migrate", "--moved")
+def _record_of(source):
     return json.loads((source / "expected.json").read_text())
+
+
+def _unpack(source, folder):
+    with tarfile.open(source / "lake.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+
+
+@contextmanager
+def moved(source, lake):
+    """Unpacks a stored lake into `lake`, as a user would a backup. Yields its expected.json."""
+    _unpack(source, lake.folder)
+    lake.tarn("migrate", "--moved")
+    yield _record_of(source)
+
+
+@contextmanager
+def in_place(source, lake):
+    """Likewise, but points `lake` at the place where it was written, so that nothing has to be rewritten."""
+    expected = _record_of(source)
+    lake.folder = Path(expected["folder"])
+    with open(f"{lake.folder.parent}.lock", "w") as lock:  # there is one such place, for all tests
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        shutil.rmtree(lake.folder.parent, ignore_errors=True)  # of a test that was killed
+        lake.folder.parent.mkdir()
+        try:
+            _unpack(source, lake.folder)
+            yield expected
+        finally:
+            shutil.rmtree(lake.folder.parent)
 
 
 def main():

@@ -1,13 +1,14 @@
 """The lake of every release opens whole, and goes on loading."""
 
 import json
+from itertools import product
 
 import pytest
 from catalog_clients import Rest
 from feed import slot
 from harness import wait_for
 from sample_lake import PUBLIC_TOKEN, Shop
-from stored_lakes import STORED, restore, rows_at, store, survey
+from stored_lakes import STORED, in_place, moved, rows_at, store, survey
 
 RELEASES = sorted(folder.name for folder in STORED.iterdir())
 
@@ -28,7 +29,8 @@ def assert_holds(found, expected, place="the survey"):
 def assert_opens_whole(lake, expected):
     assert lake.json("verify")["problems"] == []
     heads = {ref["name"]: ref["hash"] for ref in lake.json("branch") + lake.json("tag")}
-    heads["main"] = lake.json("log")[0]["parent"]  # the move adds a commit, for the signals' paths
+    if str(lake.folder) != expected["folder"]:
+        heads["main"] = lake.json("log")[0]["parent"]  # the move adds a commit, for the signals' paths
     assert heads.items() < expected["refs"].items()
     found = json.dumps(survey(lake, expected["refs"])).replace(str(lake.folder), expected["folder"])
     found = json.loads(found)
@@ -40,9 +42,11 @@ def values(lake, table, columns):
     return [tuple(row.values()) for row in lake.sql(f"SELECT {columns} FROM shop.{table} ORDER BY ALL")]
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture(params=list(product(RELEASES, [in_place, moved])), ids=lambda p: f"{p[0]}-{p[1].__name__}")
 def expected(request, lake):
-    return restore(STORED / request.param, lake)
+    release, unpacked = request.param
+    with unpacked(STORED / release, lake) as record:
+        yield record
 
 
 @pytest.fixture
@@ -57,7 +61,8 @@ def test_this_version_has_its_lake(lake):
 
 def test_lake_written_now_opens_whole(lake, tmp_path):
     store(tmp_path / "stored")
-    assert_opens_whole(lake, restore(tmp_path / "stored", lake))
+    with moved(tmp_path / "stored", lake) as expected:
+        assert_opens_whole(lake, expected)
 
 
 def test_opens_whole(lake, expected):
