@@ -1,5 +1,6 @@
 """Trades from a paged loopback API to a committed Iceberg table, as whole processes, beside dlt."""
 
+import os
 import re
 import socketserver
 import threading
@@ -17,6 +18,7 @@ from bench.harness import (
     Contender,
     Lake,
     Outcome,
+    Usage,
     data_files,
     expect_equal,
     measure,
@@ -26,6 +28,7 @@ from bench.harness import (
 from bench.workloads import TRADES
 
 CONCURRENCY = 4
+FLOOR = "the pages' writes and syncs alone"
 DLT_FILE_ROWS = 100_000  # dlt's normalizer takes a file at a time, so each core needs several
 
 
@@ -73,6 +76,21 @@ def crawl_with_tarn(url: str, pages: list[bytes], concurrency: int, folder: Path
     return Outcome(usage, data_files(lake.table("bench.trades")))
 
 
+def only_land(pages: list[bytes], folder: Path) -> Outcome:
+    """The least that it takes to make each page durable under its name before the next."""
+    folder.mkdir()
+    listing = os.open(folder, os.O_RDONLY)
+    start = time.perf_counter()
+    for number, page in enumerate(pages):
+        with (folder / "pending").open("wb", buffering=0) as file:
+            file.write(page)
+            os.fsync(file)
+        (folder / "pending").rename(folder / str(number))
+        os.fsync(listing)
+    os.close(listing)
+    return Outcome(Usage(time.perf_counter() - start), [])
+
+
 def crawl_with_dlt(environment: Path, form: str, url: str, rows: int, folder: Path) -> Outcome:
     variables = {
         "HOME": str(folder),
@@ -102,12 +120,16 @@ def compare(bench: Bench, rows: int, repeat: int, concurrencies: list[int]) -> N
     expected = TRADES.sums_of_input(source / "*")
     bench.report("input", f"{rows:,} rows, {size_of(inputs)}")
 
-    check = partial(TRADES.check, expected=expected)
+    def check(name: str, files: list[Path]) -> None:
+        if name != FLOOR:
+            TRADES.check(name, files, expected)
+
     with PageServer(pages) as server:
         contenders: dict[str, Contender] = {
             f"Tarn, concurrency {at_once}": partial(crawl_with_tarn, server.url, pages, at_once)
             for at_once in concurrencies
         }
+        contenders[FLOOR] = partial(only_land, pages)
         if slow := bench.slow_peers:
             dlt = f"dlt {version_in(slow.dlt, 'dlt')}"
             contenders[dlt] = partial(crawl_with_dlt, slow.dlt, "records", server.url, rows)
@@ -122,7 +144,7 @@ def compare(bench: Bench, rows: int, repeat: int, concurrencies: list[int]) -> N
     bench.report("the server's own work", f"{server.busy_seconds / server.requests * 1000:.3f} ms a request")
     if slow:
         speed = outcomes[dlt].usage.seconds / next(iter(outcomes.values())).usage.seconds
-        bench.target("at least 20 times as fast as dlt", speed >= 20)
+        bench.target(f"at least 20 times as fast as dlt, at concurrency {concurrencies[0]}", speed >= 20)
 
 
 def large(bench: Bench) -> None:

@@ -4,26 +4,32 @@ import os
 from functools import partial
 from pathlib import Path
 
-from bench.harness import MB, Bench
+from bench.harness import MB, Bench, Contender
 from bench.load import load_with_tarn
 from bench.workloads import EVENTS, TRADES, Workload
 
 FACTOR = 10
 ONE_FILE_BYTES = 2_000 * MB
+INFERRED = "the same, inferred columns"
 
 
 def compare(bench: Bench, workload: Workload, sources: dict[str, Path]) -> None:
     """The second source holds the rows of the first, FACTOR times over."""
     small, large = sources
     sums = workload.sums_of_input(sources[small])
-    expected = {small: sums, large: tuple(FACTOR * value for value in sums)}
-    outcomes = bench.take_turns(
-        {name: partial(load_with_tarn, source, workload.columns) for name, source in sources.items()},
-        lambda name, files: workload.check(name, files, expected[name]),
-    )
-    usage = outcomes[large].usage
-    bench.target("at most 11 times the time", usage.seconds <= 11 * outcomes[small].usage.seconds)
-    bench.target("under 400 MB", usage.peak_bytes < 400 * MB)
+    expected = {small: sums} | dict.fromkeys([large, INFERRED], tuple(FACTOR * value for value in sums))
+    contenders: dict[str, Contender] = {
+        name: partial(load_with_tarn, source, workload.columns) for name, source in sources.items()
+    }
+    contenders[INFERRED] = partial(load_with_tarn, sources[large], {})
+
+    def check(name: str, files: list[Path]) -> None:
+        workload.check(name, files, expected[name], workload.inferred_columns if name == INFERRED else "*")
+
+    outcomes = bench.take_turns(contenders, check)
+    seconds = outcomes[large].usage.seconds
+    bench.target("at most 11 times the time", seconds <= 11 * outcomes[small].usage.seconds)
+    bench.target("under 400 MB", all(outcome.usage.peak_bytes < 400 * MB for outcome in outcomes.values()))
 
 
 def many_files(bench: Bench) -> None:
