@@ -20,9 +20,10 @@ def shell(script, folder):
     subprocess.run(["sh", "-ec", script], cwd=folder, env=env, check=True, timeout=120)
 
 
-def lose_and_restore(lake, place):
+def restore(lake, place):
     archive = lake.folder.with_name("lake.tar.gz")
-    shutil.rmtree(lake.folder)
+    if place != ".":
+        shutil.rmtree(lake.folder)
     folder = lake.folder.parent / place
     folder.mkdir(exist_ok=True)
     archive.rename(folder / archive.name)
@@ -44,10 +45,13 @@ def test_restored_lake_is_as_it_was_and_goes_on(feed, api, place):
     feed.run(2, records(4), options=["--branch", "side"])
     history = feed.lake.json("log")
     shell(BACK_UP, feed.lake.folder.parent)
-    feed.run(3, records(99))
-    feed.lake.tarn("maintain")
+    with feed.lake.serve("--no-scheduler") as server:
+        feed.run(3, records(99))
+        feed.lake.tarn("maintain")
+        server.process.kill()  # which leaves a log that is newer than the archive's database
+        server.process.wait()
 
-    feed.lake = lose_and_restore(feed.lake, place)
+    feed.lake = restore(feed.lake, place)
     assert feed.values("id") == [1, 3]
     assert len(feed.rejects("record")) == 1
     assert feed.lake.json("log")[-len(history) :] == history
@@ -81,7 +85,7 @@ def test_snapshot_of_a_running_crawl_resumes_at_its_page(feed, api, place):
         error = process.communicate(timeout=120)[1]
     assert process.returncode == 0, error
 
-    feed.lake = lose_and_restore(feed.lake, place)
+    feed.lake = restore(feed.lake, place)
     assert feed.values("id") == [1, 3]
     api.requests.clear()
     feed.run(2, records(-1), records(-2), records(6))

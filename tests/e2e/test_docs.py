@@ -15,6 +15,7 @@ import pytest
 from doc_reader import Block, Page, Reader, is_dev_command
 from harness import ROOT, Reply
 from newcomer import commands, help_of, options_of, output_of, tool
+from test_backup import BACK_UP, RESTORE
 
 from tools.stack.redis import Redis
 
@@ -23,7 +24,6 @@ PAGES = sorted(
     for pattern in ("*.md", "docs/**/*.md", "examples/**/*.md")
     for path in ROOT.glob(pattern)
 )
-WITH_TESTS_OF_THEIR_OWN = {"docs/reliability.md", "docs/testing.md"}
 WALKS = {}
 
 SLOT = "2026-03-27T09:00:00Z"
@@ -309,6 +309,12 @@ def command_reference(page, reader):
     assert [name for name in commands() if not re.search(rf"`(tarn )?{name}\b", page.text)] == []
 
 
+@walk("docs/reliability.md")
+def reliability(page, reader):
+    """test_backup.py runs these two."""
+    assert [page.take(words).text for words in ("tar -czf", "tar -xzf")] == [BACK_UP, RESTORE]
+
+
 @walk("examples/README.md")
 def examples(page, reader):
     shutil.copytree(ROOT / "examples", reader.lake.folder / "examples")
@@ -327,7 +333,7 @@ def needs_no_walk(block):
     return block.language in ("", "text") and not re.search(r"^(\$|tarn|\./dev) ", block.text, re.MULTILINE)
 
 
-@pytest.mark.parametrize("name", sorted({*PAGES, *WALKS} - WITH_TESTS_OF_THEIR_OWN))
+@pytest.mark.parametrize("name", sorted({*PAGES, *WALKS}))
 def test_examples_of_page(name, reader):
     page = Page(name)
     if name in WALKS:

@@ -16,6 +16,7 @@ from pyiceberg.table import StaticTable
 PAGES = 8
 PAGE_SIZE = 40
 POSTPONED = 75
+IN_CRAWL = " in its crawl"
 MODES = {
     "append": {"mode": "append"},
     "overwrite": {"mode": "overwrite"},
@@ -45,8 +46,10 @@ def expected_rows(mode, days):
 class Ordeal:
     """One lake's life: runs, upkeep and a branch, with the promises checked after every kill."""
 
-    def __init__(self, folder, api, mode, killer):
+    def __init__(self, folder, api, mode, concurrency, killer):
         self.lake, self.api, self.mode, self.killer = Lake(folder), api, mode, killer
+        self.concurrency = concurrency
+        self.repeats_allowed = 0
         self.loaded = []  # days on main
         self.crawled = []
         self.requests_when_landed = {}
@@ -54,7 +57,8 @@ class Ordeal:
         self.allow(requests=100_000)
         table = MODES[mode] | {"max_rejects": 9, "columns": {"id": "long"}}
         params = {"day": "{{ slot.start | date }}"}
-        define(self.lake, api, source={"records": "data"}, table=table, paginate=PAGED, params=params)
+        http = {"paginate": PAGED, "params": params, "concurrency": concurrency}
+        define(self.lake, api, source={"records": "data"}, table=table, **http)
         api.handler = lambda request: page_of(*self.address(request))
 
     @staticmethod
@@ -92,6 +96,7 @@ class Ordeal:
     def persist(self, *command, brings=()):
         before, after = (expected_rows(self.mode, days) for days in (self.loaded, [*self.loaded, *brings]))
         while self.killer.kills(self.lake, command):
+            self.repeats_allowed += self.concurrency * (stage_of(self.lake, command) == IN_CRAWL)
             self.check_raw()
             assert self.read("api.items", "id", "day") in (before, after)
         self.check_raw()
@@ -127,11 +132,14 @@ class Ordeal:
             assert len(list(manifest.parent.glob("page-*"))) == PAGES + 1
 
     def check_requests(self):
-        requests = self.api.requests
-        for number, address in enumerate(map(self.address, requests)):
-            assert number < self.requests_when_landed[address], f"{address} had landed, and was fetched again"
-        self.killer.tally["requests"] += len(requests)
-        self.killer.tally["requests repeated"] += len(requests) - len(self.requests_when_landed)
+        addresses = [self.address(request) for request in self.api.requests]
+        for number, address in enumerate(addresses):
+            # Requests that run ahead may pass the last page, and those never land.
+            if address[1] <= PAGES + 1:
+                assert number < self.requests_when_landed[address], f"{address} was fetched after it landed"
+        repeats = len(addresses) - len(set(addresses))
+        assert repeats <= self.repeats_allowed
+        self.killer.tally.update({"requests": len(addresses), "requests repeated": repeats})
 
     def check_budget(self):
         """A budget of just what the API has counted is spent, so no kill has made Tarn forget a request."""
@@ -181,7 +189,7 @@ def stage_of(lake, command):
     crawl = f"items/ds={command[3][:10]}/**"
     if lake.raw(f"{crawl}/_manifest.json"):
         return " after its crawl"
-    return " in its crawl" if lake.raw(f"{crawl}/*") else " before its crawl"
+    return IN_CRAWL if lake.raw(f"{crawl}/*") else " before its crawl"
 
 
 def test_promises_hold_through_kills(pytestconfig, tmp_path):
@@ -189,10 +197,10 @@ def test_promises_hold_through_kills(pytestconfig, tmp_path):
     tally = killer.tally
     while tally["kills"] < pytestconfig.getoption("kills"):
         mode = list(MODES)[tally["lakes"] % len(MODES)]
+        concurrency = [1, 4][tally["lakes"] % 2]
         tally["lakes"] += 1
         with Api() as api:
-            Ordeal(tmp_path / f"{tally['lakes']}-{mode}", api, mode, killer).live()
+            Ordeal(tmp_path / f"{tally['lakes']}-{mode}", api, mode, concurrency, killer).live()
     print(*(f"{number:>9,} {name}" for name, number in sorted(tally.items())), sep="\n")
-    assert tally["requests repeated"] <= tally["kills of `run` in its crawl"]
     assert tally["kills of `run` in its crawl"] > 0
     assert tally["kills of `run` after its crawl"] > 0

@@ -21,6 +21,11 @@ class Mutation:
     broken: str  # a pattern for what the simulation must say
     schedules: str = "*"  # a glob for those to try, where few can show it
 
+    def applied(self):
+        source = (ROOT / "src" / self.file).read_text()
+        assert source.count(self.old) == 1, f"{self.file} has changed; bring this mutation up to date"
+        return source.replace(self.old, self.new)
+
 
 MUTATIONS = {
     "no sync of a file": Mutation("storage/local_store.cc", "TRY(temporary_.sync());", "", "promise 1"),
@@ -96,7 +101,7 @@ MUTATIONS = {
         "state/run_store.cc",
         "$3 = 0 AND number IS NOT NULL",
         "false",
-        "with no fault",
+        "with no fault, `",
         "files*lost reply*reply to*",
     ),
 }
@@ -105,10 +110,8 @@ MUTATIONS = {
 def build_with(mutation, folder):
     """Compiles the one patched file, and links it ahead of the library that has the original."""
     original = ROOT / "src" / mutation.file
-    source = original.read_text()
-    assert source.count(mutation.old) == 1, f"{mutation.file} has changed; bring this mutation up to date"
     patched, compiled, program = folder / original.name, folder / "patched.o", folder / "tarn_simulation"
-    patched.write_text(source.replace(mutation.old, mutation.new))
+    patched.write_text(mutation.applied())
 
     units = json.loads((BUILD / "compile_commands.json").read_text())
     [command] = [unit["command"] for unit in units if unit["file"] == str(original)]
@@ -123,11 +126,17 @@ def build_with(mutation, folder):
     return program
 
 
+def test_each_still_applies():
+    for mutation in MUTATIONS.values():
+        assert mutation.applied() != (ROOT / "src" / mutation.file).read_text()
+
+
 @pytest.mark.parametrize("name", MUTATIONS)
 def test_simulation_catches(name, tmp_path):
     mutation = MUTATIONS[name]
     program = build_with(mutation, tmp_path)
     count = 1000 if mutation.schedules == "*" else simulate(program, count=0).sweep
+    assert count > 0, "the mutant fails with no fault at all"
     outcome = simulate(program, count=count, matching=mutation.schedules, most_failures=1)
     assert outcome.failures, "the simulation noticed nothing"
     print(f"\n{name}, after {outcome.tally['schedules']} schedules: {outcome.failures[0].splitlines()[0]}")

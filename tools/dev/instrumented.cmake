@@ -14,7 +14,7 @@ function(tarn_shorten_build)
   # With a time stamp in it, a precompiled header would never be found in ccache.
   tarn_precompile(optimized_headers "SHELL:-Xclang -fno-pch-timestamp")
   tarn_precompile(plain_headers "SHELL:-Xclang -fno-pch-timestamp" -O0)
-  foreach(folder src tests/unit tests/fuzz)
+  foreach(folder src tests/unit tests/simulation tests/fuzz)
     get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
     foreach(target IN LISTS targets)
       if(target MATCHES "^tarn_(cli|doctor|migration|report|scheduler|tests|upkeep)$")

@@ -26,11 +26,12 @@ sanitizer_settings() {
     "TSAN_OPTIONS=$common:suppressions=$root/tools/dev/thread.supp"
 }
 
-# Runs the unit and end-to-end tests in the preset $1. Every process writes its reports to a file, since a
+# Runs the tests of `./dev test` in the preset $1. Every process writes its reports to a file, since a
 # test may expect a process to fail, or may never ask.
 test_instrumented() {
-  local folder=$root/build/$1 reports=$root/build/$1/reports settings status=0
-  build_instrumented "$1" tarn tarn_tests || return
+  local folder=$root/build/$1 reports=$root/build/$1/reports settings status=0 program simulation=()
+  [[ $1 == thread ]] || simulation=(tarn_simulation) # which has one thread
+  build_instrumented "$1" tarn tarn_tests "${simulation[@]}" || return
   rm -rf "$reports"
   mkdir "$reports"
   mapfile -t settings < <(sanitizer_settings "log_path=$reports/process:handle_abort=1")
@@ -38,6 +39,9 @@ test_instrumented() {
     export "${settings[@]}"
     "$folder/bin/tarn_tests" --gtest_brief=1 --gtest_filter='-*Postgres*:*S3*:*Redis*' || status=1
     TARN=$folder/bin/tarn python_module pytest || status=1
+    for program in "${simulation[@]}"; do
+      TARN_SIMULATION=$folder/bin/$program soak_test schedules --schedules=500 || status=1
+    done
     exit $status
   ) || status=1
   if compgen -G "$reports/*" >/dev/null; then
