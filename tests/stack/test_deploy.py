@@ -80,7 +80,7 @@ def test_images_are_pinned_and_where_the_tests_have_a_version_to_that(services):
         "postgres": "postgresql=",
     }
     for name, pin in pins.items():
-        [version] = re.findall(rf"{pin}([\d.]+)", tested)
+        [version] = set(re.findall(rf"{pin}([\d.]+)", tested))
         assert f":{version}." in services[name]["image"] + "."
 
 
