@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -76,10 +77,14 @@ Result<Fetched> Fetcher::accept(Exchange& exchange, const Judge& judge) const {
   if (source_.paging.type == Paging::Type::kLinkHeader) {
     fetched.receipt.next_link = redact(response.headers.find("Link").and_then(http::next_link).value_or(""));
   }
-  fetched.body = redact(response.body, Secrecy::kCredential);
-  fetched.receipt.redacted = fetched.body != response.body;
-  TRY(judge(fetched));
-  return fetched;
+  // Moved, since with two copies of each page the allocator returns memory to the kernel between pages.
+  const UInt128 as_received = fingerprint(response.body);
+  fetched.body = redact(std::move(response.body), Secrecy::kCredential);
+  fetched.receipt.redacted = fingerprint(fetched.body) != as_received;
+  const Status judged = judge(fetched);
+  if (judged) return fetched;
+  response.body = std::move(fetched.body);
+  return std::unexpected(judged.error());
 }
 
 Duration Fetcher::backoff(int failures) const {

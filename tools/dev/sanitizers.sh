@@ -21,7 +21,7 @@ build_instrumented() {
 sanitizer_settings() {
   local common=external_symbolizer_path=$TARN_SANITIZERS_ENV/bin/llvm-symbolizer:$1
   printf '%s\n' \
-    "ASAN_OPTIONS=$common" \
+    "ASAN_OPTIONS=$common:suppressions=$root/tools/dev/address.supp" \
     "UBSAN_OPTIONS=$common:print_stacktrace=1" \
     "TSAN_OPTIONS=$common:suppressions=$root/tools/dev/thread.supp"
 }
