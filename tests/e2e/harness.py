@@ -21,6 +21,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 TARN = os.environ.get("TARN", str(ROOT / "build/bin/tarn"))
+FOR_SANITIZERS = ("SAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL")
 
 
 def wait_for(condition):
@@ -36,7 +37,7 @@ class Lake:
         self.folder = folder
         # Nothing else is inherited: the binary must run with no environment activated, and with no proxy.
         self.env = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true"}
-        self.env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+        self.env |= {name: value for name, value in os.environ.items() if name.endswith(FOR_SANITIZERS)}
         (folder / "pipelines").mkdir(parents=True, exist_ok=True)
 
     def write(self, name, content):

@@ -17,10 +17,11 @@ build_instrumented() {
   cmake --build "$folder" --parallel "$(nproc)" --target "${@:2}" >&2
 }
 
-# Prints the settings of every sanitizer, each with the options $1 added, as arguments for `env`.
+# Prints the settings of every sanitizer, each with the options $1 added, as arguments for `env`. Arrow's own
+# allocator would hide the bounds and the reuse of its buffers from them.
 sanitizer_settings() {
   local common=external_symbolizer_path=$TARN_SANITIZERS_ENV/bin/llvm-symbolizer:$1
-  printf '%s\n' \
+  printf '%s\n' ARROW_DEFAULT_MEMORY_POOL=system \
     "ASAN_OPTIONS=$common:suppressions=$root/tools/dev/address.supp" \
     "UBSAN_OPTIONS=$common:print_stacktrace=1" \
     "TSAN_OPTIONS=$common:suppressions=$root/tools/dev/thread.supp"
