@@ -21,7 +21,7 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 TARN = os.environ.get("TARN", str(ROOT / "build/bin/tarn"))
-FOR_SANITIZERS = ("SAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL")
+FOR_SANITIZERS = ("SAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL", "SLURM_CPUS_ON_NODE")
 
 
 def wait_for(condition):

@@ -18,10 +18,11 @@ build_instrumented() {
 }
 
 # Prints the settings of every sanitizer, each with the options $1 added, as arguments for `env`. Arrow's own
-# allocator would hide the bounds and the reuse of its buffers from them.
+# allocator would hide the bounds and the reuse of its buffers from them. Slurm's variable keeps DuckDB to one
+# thread, since TSan cannot see how its threads agree.
 sanitizer_settings() {
   local common=external_symbolizer_path=$TARN_SANITIZERS_ENV/bin/llvm-symbolizer:$1
-  printf '%s\n' ARROW_DEFAULT_MEMORY_POOL=system \
+  printf '%s\n' ARROW_DEFAULT_MEMORY_POOL=system SLURM_CPUS_ON_NODE=1 \
     "ASAN_OPTIONS=$common:suppressions=$root/tools/dev/address.supp" \
     "UBSAN_OPTIONS=$common:print_stacktrace=1" \
     "TSAN_OPTIONS=$common:suppressions=$root/tools/dev/thread.supp"
