@@ -112,7 +112,8 @@ std::optional<DateTime> parse_date_time(std::string_view text, const std::string
     std::string_view rest = end;
     end = take_fraction(rest, time) ? strptime(rest.begin(), &format[fraction + 2], &fields) : nullptr;
   }
-  if (end != input.data() + text.size() || fields.tm_sec > 59 ||
+  // %s can give a year that would wrap in a std::chrono::year.
+  if (end != input.data() + text.size() || fields.tm_sec > 59 || fields.tm_year > 9999 ||
       !add_date(fields.tm_year + 1900, fields.tm_mon + 1, fields.tm_mday, time)) {
     return std::nullopt;
   }

@@ -114,6 +114,11 @@ TEST(CronRanges, FromSundayToSundayIsOneDay) {
   EXPECT_EQ(must(Schedule::parse("0 0 * * sat-sun")).first_after(sunday), at("2026-04-04"));
 }
 
+TEST(FormattedTimes, FarPastTheCalendarDoNotWrapIntoIt) {
+  EXPECT_EQ(parse_date_time("1774739700", "%s").value().micros, 1'774'739'700 * kMicrosPerSecond);
+  EXPECT_FALSE(parse_date_time("777586457586455", "%s"));
+}
+
 TEST(YamlFiles, WithACommaAfterTheDocumentAreRefused) {
   const TempFolder folder;
   const std::string path = folder.path() + "/p.yaml";
