@@ -47,12 +47,9 @@ class Sqlite final : public Database {
   }
 
   Status open() {
-    if (path_ == kInMemory) {
-      return sqlite3_open(kInMemory, &connection_) == SQLITE_OK ? Status() : last_error();
-    }
+    if (path_ == kInMemory) return connect();
     TRY(make_folders(std::filesystem::path(path_).parent_path()));
-    if (sqlite3_open(path_.c_str(), &connection_) != SQLITE_OK) return last_error();
-    sqlite3_busy_timeout(connection_, kBusyTimeoutMs);
+    TRY(connect());
     // SQLite does not wait its turn when it changes the journal mode.
     const auto opening = TRY(lock("open", LockMode::kExclusive, nullptr));
     TRY(execute("PRAGMA journal_mode = WAL"));
@@ -113,6 +110,16 @@ class Sqlite final : public Database {
   }
 
  private:
+  Status connect() {
+    constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;  // see mutex_
+    if (sqlite3_open_v2(path_.c_str(), &connection_, kFlags, nullptr) != SQLITE_OK) return last_error();
+    sqlite3_busy_timeout(connection_, kBusyTimeoutMs);
+    // Otherwise a kept statement is planned anew for each value of its parameters. So a query that wants a
+    // partial index must spell out the index's condition.
+    sqlite3_db_config(connection_, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr);
+    return {};
+  }
+
   // A process that died while syncing a commit leaves it in the log, where SQLite has by now recovered it. It
   // must be durable before anything is done because of it.
   Status sync_recovered_log() {
@@ -179,7 +186,7 @@ class Sqlite final : public Database {
 
   const std::string path_;
   const std::string lock_path_;
-  std::recursive_mutex mutex_;  // held for the whole of a transaction
+  std::recursive_mutex mutex_;  // held for every use of the connection, and for the whole of a transaction
   sqlite3* connection_ = nullptr;
   bool is_log_name_durable_ = false;
   std::map<std::string, Statement, std::less<>> statements_;
