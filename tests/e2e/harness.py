@@ -21,7 +21,12 @@ import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 TARN = os.environ.get("TARN", str(ROOT / "build/bin/tarn"))
-FOR_SANITIZERS = ("SAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL", "SLURM_CPUS_ON_NODE")
+# Every environment that the binary runs in needs these, or a sanitizer's reports would be lost.
+SANITIZER_SETTINGS = {
+    name: value
+    for name, value in os.environ.items()
+    if name.endswith(("SAN_OPTIONS", "ARROW_DEFAULT_MEMORY_POOL", "SLURM_CPUS_ON_NODE"))
+}
 
 
 def wait_for(condition):
@@ -36,8 +41,7 @@ class Lake:
     def __init__(self, folder):
         self.folder = folder
         # Nothing else is inherited: the binary must run with no environment activated, and with no proxy.
-        self.env = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true"}
-        self.env |= {name: value for name, value in os.environ.items() if name.endswith(FOR_SANITIZERS)}
+        self.env = {"PATH": "/usr/bin:/bin", "AWS_EC2_METADATA_DISABLED": "true", **SANITIZER_SETTINGS}
         (folder / "pipelines").mkdir(parents=True, exist_ok=True)
 
     def write(self, name, content):

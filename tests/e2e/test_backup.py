@@ -9,14 +9,14 @@ from pathlib import Path
 import pytest
 from crawling import records, sent
 from feed import FORGET_AT_ONCE, Feed, slot
-from harness import ROOT, TARN, Lake
+from harness import ROOT, SANITIZER_SETTINGS, TARN, Lake
 
 SECTION = (ROOT / "docs/reliability.md").read_text().split("\n## Backing up\n")[1].split("\n## ")[0]
 BACK_UP, RESTORE = re.findall(r"```sh\n(.*?)```", SECTION, re.DOTALL)
 
 
 def shell(script, folder):
-    env = {"PATH": f"{Path(TARN).parent}:/usr/bin:/bin"}
+    env = {"PATH": f"{Path(TARN).parent}:/usr/bin:/bin", **SANITIZER_SETTINGS}
     subprocess.run(["sh", "-ec", script], cwd=folder, env=env, check=True, timeout=120)
 
 

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import TARN, Lake
+from harness import SANITIZER_SETTINGS, TARN, Lake
 from newcomer import COMPLETION_FILES, commands, options_of, output_of, tool
 
 # Each reads its script as the docs say, or finds it where `./dev install ~/.local` puts it.
@@ -58,7 +58,7 @@ def home(lake, tmp_path):
 
 
 def as_user(home):
-    env = {"HOME": str(home), "PATH": f"{Path(TARN).parent}:/usr/bin:/bin", "TERM": "xterm"}
+    env = {"HOME": str(home), "PATH": f"{Path(TARN).parent}:/usr/bin:/bin", "TERM": "xterm", **SANITIZER_SETTINGS}
     return {"cwd": home / "lake", "env": env}
 
 

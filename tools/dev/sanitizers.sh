@@ -19,13 +19,13 @@ build_instrumented() {
 
 # Prints the settings of every sanitizer, each with the options $1 added, as arguments for `env`. Arrow's own
 # allocator would hide the bounds and the reuse of its buffers from them. Slurm's variable keeps DuckDB to one
-# thread, since TSan cannot see how its threads agree.
+# thread, since TSan cannot see how its threads agree. Unless told not to, TSan sleeps for a second at each exit.
 sanitizer_settings() {
   local common=external_symbolizer_path=$TARN_SANITIZERS_ENV/bin/llvm-symbolizer:$1
   printf '%s\n' ARROW_DEFAULT_MEMORY_POOL=system SLURM_CPUS_ON_NODE=1 \
     "ASAN_OPTIONS=$common:suppressions=$root/tools/dev/address.supp" \
     "UBSAN_OPTIONS=$common:print_stacktrace=1" \
-    "TSAN_OPTIONS=$common:suppressions=$root/tools/dev/thread.supp"
+    "TSAN_OPTIONS=$common:atexit_sleep_ms=0:suppressions=$root/tools/dev/thread.supp"
 }
 
 # Runs the tests of `./dev test` in the preset $1. Every process writes its reports to a file, since a
