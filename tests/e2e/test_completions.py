@@ -58,7 +58,12 @@ def home(lake, tmp_path):
 
 
 def as_user(home):
-    env = {"HOME": str(home), "PATH": f"{Path(TARN).parent}:/usr/bin:/bin", "TERM": "xterm", **SANITIZER_SETTINGS}
+    env = {
+        "HOME": str(home),
+        "PATH": f"{Path(TARN).parent}:/usr/bin:/bin",
+        "TERM": "xterm",
+        **SANITIZER_SETTINGS,
+    }
     return {"cwd": home / "lake", "env": env}
 
 

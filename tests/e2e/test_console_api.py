@@ -470,6 +470,9 @@ def test_a_result_is_bounded_in_rows_and_bytes(console):
         assert (len(result["rows"]), result["truncated"]) == (10_000, truncated)
     result = console.post("sql", {"query": "SELECT repeat('x', 900_000) FROM range(20)"})
     assert (len(result["rows"]), result["truncated"]) == (8, True)
+
+
+def test_an_error_of_megabytes_is_cut_short(console):
     assert 99_000 < len(console.refusal("SELECT error(repeat('x', 5_000_000))")) < 101_000
 
 

@@ -31,8 +31,13 @@ sanitizer_settings() {
 # Runs the tests of `./dev test` in the preset $1. Every process writes its reports to a file, since a
 # test may expect a process to fail, or may never ask.
 test_instrumented() {
-  local folder=$root/build/$1 reports=$root/build/$1/reports settings status=0 program simulation=()
-  [[ $1 == thread ]] || simulation=(tarn_simulation) # which has one thread
+  local folder=$root/build/$1 reports=$root/build/$1/reports settings status=0 program simulation=() selection=()
+  if [[ $1 == thread ]]; then
+    # TSan unmaps a large block when it is freed, so the read that address.supp describes would crash.
+    selection=(-k 'not error_of_megabytes')
+  else
+    simulation=(tarn_simulation) # which has one thread
+  fi
   build_instrumented "$1" tarn tarn_tests "${simulation[@]}" || return
   rm -rf "$reports"
   mkdir "$reports"
@@ -40,7 +45,7 @@ test_instrumented() {
   (
     export "${settings[@]}"
     "$folder/bin/tarn_tests" --gtest_brief=1 --gtest_filter='-*Postgres*:*S3*:*Redis*' || status=1
-    TARN=$folder/bin/tarn python_module pytest || status=1
+    TARN=$folder/bin/tarn python_module pytest "${selection[@]}" || status=1
     for program in "${simulation[@]}"; do
       TARN_SIMULATION=$folder/bin/$program soak_test schedules --schedules=500 || status=1
     done
