@@ -9,7 +9,7 @@ import sys
 import tarfile
 import tempfile
 from contextlib import contextmanager
-from datetime import date, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
@@ -35,8 +35,12 @@ def _as_text(value):
             return int(value)
         case float() | Decimal() | UUID():
             return str(value)
-        case date() | time():
-            return value.isoformat().replace("+00:00", "Z")
+        case datetime() | time():
+            whole_milliseconds = value.microsecond and value.microsecond % 1000 == 0
+            digits = "milliseconds" if whole_milliseconds else "auto"  # as Tarn spells a fraction
+            return value.isoformat(timespec=digits).replace("+00:00", "Z")
+        case date():
+            return value.isoformat()
         case bytes():
             return base64.b64encode(value).decode()
     return value
