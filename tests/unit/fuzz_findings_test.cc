@@ -117,6 +117,25 @@ TEST(CronRanges, FromSundayToSundayIsOneDay) {
 TEST(FormattedTimes, FarPastTheCalendarDoNotWrapIntoIt) {
   EXPECT_EQ(parse_date_time("1774739700", "%s").value().micros, 1'774'739'700 * kMicrosPerSecond);
   EXPECT_FALSE(parse_date_time("777586457586455", "%s"));
+  for (const char* format : {"%s", "%-s", "%20s"}) {
+    EXPECT_FALSE(parse_date_time("18446744075484291316", format)) << format;  // 2^64 more than the first
+  }
+}
+
+TEST(FormattedTimes, AreReadWholeAroundAFractionOrACountOfSeconds) {
+  const std::int64_t evening = to_micros(at("2026-03-28T23:15:00.25Z"));
+  for (const auto& [text, format] : {std::pair("28-MAR-26 11.15.00.250000 PM", "%d-%b-%y %I.%M.%S.%f %p"),
+                                     {"PM 11:15:00.25 2026-03-28", "%p %I:%M:%S.%f %F"},
+                                     {"2026032823150025", "%Y%m%d%H%M%S%f"},
+                                     {"%f%s 2026-03-29 00:15:00,25+0100", "%%f%%s %F %T,%f%z"},
+                                     {"01774739700.25", "%s.%f"},
+                                     {"1774739700.25 +0100", "%s.%f %z"}}) {
+    EXPECT_EQ(parse_date_time(text, format).value_or(DateTime()).micros, evening) << format;
+  }
+  EXPECT_FALSE(parse_date_time("1774739700.", "%s.%f"));
+  EXPECT_FALSE(parse_date_time("1774739700 x", "%s"));
+  EXPECT_FALSE(parse_date_time("", "%s"));
+  EXPECT_FALSE(parse_date_time("2026", "%Y%"));
 }
 
 TEST(YamlFiles, WithACommaAfterTheDocumentAreRefused) {
