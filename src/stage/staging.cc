@@ -159,6 +159,8 @@ class Stager {
     TRY(edit.set_properties(full_bounds_for(kRunIdColumn)));
     TRY(edit.set_properties(column_record(layout_.fields, edit.metadata().schema())));
     TRY(edit.set_properties(spelling_record(layout_.spellings)));
+    if (table_.mode->has_unique_key)
+      TRY(edit.set_properties(key_record(table_.key, edit.metadata().schema())));
     if (!table_.keeps_partitioning || !base_) {
       TRY(edit.set_partitioning(terms));
     } else if (!layout_.widened.empty()) {

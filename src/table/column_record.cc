@@ -6,6 +6,8 @@
 #include <ranges>
 
 #include "base/json.h"
+#include "base/text.h"
+#include "iceberg/key_property.h"
 
 namespace tarn {
 namespace {
@@ -85,6 +87,16 @@ iceberg::Properties column_record(const std::vector<Field>& planned, const icebe
 std::vector<Field> with_comments(std::vector<Field> planned, const iceberg::TableMetadata& table) {
   keep_comments(planned, table.schema().fields, read_record(table).value_or(Docs()));
   return planned;
+}
+
+iceberg::Properties key_record(const std::vector<std::string>& key, const iceberg::Schema& schema) {
+  std::vector<std::string> ids;
+  for (const std::string& name : key) {
+    const iceberg::Field* field = iceberg::find_field(schema.fields, name);
+    if (!field) return {};
+    ids.push_back(std::to_string(field->id));
+  }
+  return {{iceberg::kKeyProperty, join(ids, ",")}};
 }
 
 }  // namespace tarn

@@ -21,6 +21,9 @@ iceberg::Schema recorded_schema(const iceberg::TableMetadata& table);
 // The record of the `planned` fields, under the ids that they have got in `schema`.
 iceberg::Properties column_record(const std::vector<iceberg::Field>& planned, const iceberg::Schema& schema);
 
+// iceberg::kKeyProperty for these columns. Nothing while the schema lacks one.
+iceberg::Properties key_record(const std::vector<std::string>& key, const iceberg::Schema& schema);
+
 // The `planned` fields, with the comments that users have given them in `table`.
 std::vector<iceberg::Field> with_comments(std::vector<iceberg::Field> planned,
                                           const iceberg::TableMetadata& table);

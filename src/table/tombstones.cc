@@ -109,6 +109,7 @@ Result<std::unique_ptr<Tombstones>> Tombstones::open(const TableContext& context
   TRY(edit.set_properties(full_bounds_for(kRunIdColumn)));
   TRY(edit.set_properties({{kTombstonesKey, "true"}}));
   if (!fields.empty()) TRY(edit.set_properties(column_record(fields, edit.metadata().schema())));
+  if (table.mode->has_unique_key) TRY(edit.set_properties(key_record(table.key, edit.metadata().schema())));
   if (is_shared) TRY(edit.set_properties({{kRankingKey, encode_ranking(table)}}));
   if (!fields.empty()) TRY(edit.set_partitioning(terms));
   auto tombstones = std::make_unique<Tombstones>(context, table, rows, std::move(edit));

@@ -1,141 +1,17 @@
-// Mode `merge`, by copy on write: DuckDB reads just the key columns to find the rows that lose, and only
-// files that have one are rewritten. No delete file is written, so every engine reads the result.
+// Mode `merge`: each key has one row, its greatest.
 
 #include <fmt/ranges.h>
 
 #include <ranges>
 #include <set>
 
-#include "base/text.h"
 #include "decode/decoder.h"
-#include "query/scan_sql.h"
 #include "table/mode/mode.h"
+#include "table/mode/winners.h"
 #include "table/system_columns.h"
 
 namespace tarn {
 namespace {
-
-using iceberg::Scan;
-using query::quote_name;
-
-// Ranking a row costs about as much as reading this many keys. So for a large load it pays to read the
-// table's keys once more, and to rank only those that stand twice.
-constexpr std::int64_t kRankingCost = 20;
-
-// Files of the table, and perhaps of its tombstones, which are ranked together.
-using Sides = std::vector<std::pair<PendingSnapshot*, Scan>>;
-
-std::vector<PendingSnapshot*> snapshots_of(const ModeContext& context) {
-  if (!context.tombstones) return {&context.pending};
-  return {&context.pending, context.tombstones};
-}
-
-std::int64_t count_rows(const Sides& sides) {
-  std::int64_t rows = 0;
-  for (const auto& [pending, scan] : sides) {
-    for (const iceberg::LiveFile& file : scan.data) rows += file.record_count;
-  }
-  return rows;
-}
-
-// A subquery for what ranks the rows, and for where they are.
-Result<std::string> rows_of(const TableSettings& table, const Sides& sides) {
-  std::vector<std::string> columns{query::kFileColumn, query::kRowColumn};
-  for (const std::string& name : table.mode->tombstone_columns(table)) columns.push_back(quote_name(name));
-  std::vector<std::string> selects;
-  for (const auto& [pending, scan] : sides) {
-    std::ignore = TRY(pending->sql());  // which lets DuckDB reach its files
-    selects.push_back(fmt::format("SELECT {} FROM {}", join(columns, ", "),
-                                  TRY(pending->rows_of(scan, table.mode->tombstone_columns(table)))));
-  }
-  return "(" + join(selects, " UNION ALL ") + ")";
-}
-
-// The files that may share a key with the incoming ones.
-Result<Sides> contenders_with(const TableSettings& table, const Sides& incoming) {
-  Sides contenders;
-  for (PendingSnapshot* pending : std::views::keys(incoming)) {
-    std::vector<iceberg::Predicate> near;
-    for (const auto& [source, scan] : incoming) {
-      if (scan.data.empty()) continue;
-      near.push_back(within_bounds_of(scan, source->table().schema(), table.key, &pending->table().schema()));
-    }
-    contenders.emplace_back(
-        pending, TRY(pending->files(near.size() == 1 ? near[0] : iceberg::Predicate::any_of(near))));
-  }
-  return contenders;
-}
-
-std::string key_list(const TableSettings& table) {
-  std::vector<std::string> names;
-  names.reserve(table.key.size());
-  for (const std::string& column : table.key) names.push_back(quote_name(column));
-  return join(names, ", ");
-}
-
-// Best first, and ending in a comma. A null loses to any value.
-std::string ranking(const TableSettings& table) {
-  std::string terms;
-  for (const SortKey& key : table.order_by) {
-    terms += fmt::format("{} {} NULLS LAST, ", quote_name(key.column), key.least_wins ? "ASC" : "DESC");
-  }
-  return terms;
-}
-
-// Of the rows and tombstones that share a key with an added one, keeps the greatest by (order_by, slot, page,
-// position).
-Status keep_winners(const ModeContext& context) {
-  const TableSettings& table = context.table;
-  Sides incoming;
-  for (PendingSnapshot* pending : snapshots_of(context))
-    incoming.emplace_back(pending, pending->added_files());
-  if (count_rows(incoming) == 0) return {};
-  const Sides candidates = TRY(contenders_with(table, incoming));
-  const std::string key = key_list(table);
-  const std::string rows = TRY(rows_of(table, candidates));
-  // The keys to rank go by their hashes, which are small; where two collide, the ranking tells them apart.
-  std::string contested = fmt::format("SELECT hash({}) FROM {}", key, TRY(rows_of(table, incoming)));
-  if (count_rows(incoming) * kRankingCost > count_rows(candidates)) {
-    const std::string only_incoming = count_rows(candidates) == count_rows(incoming)
-                                          ? ""
-                                          : fmt::format("WHERE hash({}) IN ({})", key, contested);
-    contested =
-        fmt::format("SELECT hash({}) FROM {} {} GROUP BY 1 HAVING count(*) > 1", key, rows, only_incoming);
-  }
-  // A run id starts with its slot. Rows that another engine wrote have none, and lose a tie.
-  const std::string losers = fmt::format(
-      "SELECT {0}, {1} FROM {2} WHERE hash({3}) IN ({4}) QUALIFY row_number() OVER (PARTITION BY "
-      "{3} ORDER BY {5}{6} DESC NULLS LAST, {7} DESC, {8} DESC NULLS LAST) > 1",
-      query::kFileColumn, query::kRowColumn, rows, key, contested, ranking(table), kRunIdColumn,
-      decode::kPageColumn, decode::kPositionColumn);
-  if (!context.tombstones) return context.pending.delete_rows(candidates[0].second, losers);
-  TRY(TRY(context.pending.sql())->execute("CREATE OR REPLACE TABLE losers AS " + losers));
-  for (const auto& [pending, scan] : candidates) TRY(pending->delete_rows(scan, "FROM losers"));
-  return {};
-}
-
-// An outdated row had beaten all others of its key. Nothing is uncovered if an incoming row ranks at least as
-// high.
-Result<bool> merge_may_uncover_rows(const ModeContext& context, const RowOrigins& outdated,
-                                    const std::vector<Incoming>& incoming) {
-  Sides old_files;
-  Sides new_files;
-  for (PendingSnapshot* pending : snapshots_of(context)) {
-    old_files.emplace_back(pending, TRY(outdated.files_in(*pending)));
-    std::vector<iceberg::DataFile> files;
-    for (const Incoming& one : incoming)
-      files.append_range(pending == &context.pending ? one.rows : one.tombstones);
-    new_files.emplace_back(pending, scan_of(files));
-  }
-  if (count_rows(old_files) == 0) return false;
-  const std::string uncovered = fmt::format(
-      "SELECT count(*) FROM (SELECT _deleted FROM (SELECT *, true AS _deleted FROM {} WHERE {} UNION ALL "
-      "SELECT *, false FROM {}) QUALIFY row_number() OVER (PARTITION BY {} ORDER BY {}left({}, {}) DESC, "
-      "_deleted) = 1) WHERE _deleted",
-      TRY(rows_of(context.table, old_files)), outdated.condition(), TRY(rows_of(context.table, new_files)),
-      key_list(context.table), ranking(context.table), kRunIdColumn, kSlotInRunId);
-  return TRY(TRY(context.pending.sql())->fetch_integer(uncovered)) > 0;
-}
 
 class Merge final : public Mode {
  public:
