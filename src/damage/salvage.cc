@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "catalog/table_edit.h"
+#include "iceberg/delete_target.h"
 #include "table/row_origins.h"
 #include "table/system_columns.h"
 
@@ -103,15 +104,22 @@ Status Salvage::keep_sound_files(TableMetadata& table, bool is_earlier) {
   const iceberg::Damage damage = TRY(inspector_.inspect(table, source));
   const auto is_unwanted = [&](const ManifestEntry& entry) {
     return entry.status == iceberg::EntryStatus::kDeleted || damage.contains(entry.file.path) ||
+           damage.contains(std::string(iceberg::delete_target(entry.file))) ||
            (drops_loaded && entry.file.content == FileContent::kData &&
             !run_ids_in(entry.file, table.schema()).first.empty());
   };
 
   std::vector<iceberg::Manifest> manifests;
   std::vector<iceberg::DataFile> files;
+  bool loses_deletes = false;
   for (const iceberg::Manifest& manifest : TRY(iceberg::read_manifest_list(lake_.store, source))) {
+    loses_deletes |= manifest.holds_deletes && damage.contains(manifest.path);
     if (damage.contains(manifest.path)) continue;
     std::vector<ManifestEntry> entries = TRY(iceberg::read_manifest(lake_.store, table, manifest));
+    loses_deletes |=
+        manifest.holds_deletes && std::ranges::any_of(entries, [&](const ManifestEntry& entry) {
+          return entry.status != iceberg::EntryStatus::kDeleted && damage.contains(entry.file.path);
+        });
     std::erase_if(entries, is_unwanted);
     for (ManifestEntry& entry : entries) {
       entry.status = iceberg::EntryStatus::kExisting;
@@ -119,6 +127,16 @@ Status Salvage::keep_sound_files(TableMetadata& table, bool is_earlier) {
     }
     if (!entries.empty())
       manifests.push_back(TRY(iceberg::write_manifest(lake_.store, table, current, entries)));
+  }
+  // Such a loss is total, so all of Tarn's own rows go, the deleted ones among them.
+  if (loses_deletes && std::ranges::any_of(files, [&](const iceberg::DataFile& file) {
+        return file.content == FileContent::kData &&
+               (!table.schema().find(kRunIdColumn) || run_ids_in(file, table.schema()).first.empty());
+      })) {
+    log::warn(
+        "{} has lost delete files, so rows that another engine wrote may show again although they were "
+        "deleted. To avoid that, roll this replay back and run `tarn restore SOURCE --repair`",
+        table_.text());
   }
   set_totals(current, files);
   current.manifest_list =

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "base/random.h"
+#include "iceberg/delete_target.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -89,16 +90,17 @@ struct Totals {
 
 Properties summarize(const FileChanges& changes, const Snapshot* parent) {
   Properties summary = changes.summary;
-  if (changes.same_rows) {
-    summary["operation"] = "replace";
-  } else if (changes.removed.empty()) {
-    summary["operation"] = changes.replaces_rows ? "overwrite" : "append";
-  } else {
-    summary["operation"] = changes.added.empty() ? "delete" : "overwrite";
-  }
-
   const Totals added(changes.added);
   const Totals removed(changes.removed);
+  // Other engines look for new delete files only in the snapshots that are no appends.
+  if (changes.same_rows) {
+    summary["operation"] = "replace";
+  } else if (changes.removed.empty() && added.delete_files == 0) {
+    summary["operation"] = changes.replaces_rows ? "overwrite" : "append";
+  } else {
+    summary["operation"] = added.data_files == 0 ? "delete" : "overwrite";
+  }
+
   const auto count = [&](std::string_view noun, std::string_view removal, std::int64_t Totals::* member) {
     if (added.*member > 0) summary[fmt::format("added-{}", noun)] = std::to_string(added.*member);
     if (removed.*member > 0) summary[fmt::format("{}-{}", removal, noun)] = std::to_string(removed.*member);
@@ -118,15 +120,39 @@ Properties summarize(const FileChanges& changes, const Snapshot* parent) {
   return summary;
 }
 
+// Adds to the removed files those of position deletes that name a removed data file and no other.
+Status remove_dangling_deletes(ObjectStore& store, const TableMetadata& table,
+                               const std::vector<Manifest>& manifests, std::vector<LiveFile>& removed) {
+  if (!std::ranges::contains(removed, FileContent::kData, &LiveFile::content)) return {};
+  const std::set<std::string, std::less<>> paths(std::from_range,
+                                                 std::views::transform(removed, &LiveFile::path));
+  for (const Manifest& manifest : manifests) {
+    if (!manifest.holds_deletes || manifest.live_files() == 0) continue;
+    for (ManifestEntry& entry : TRY(read_manifest(store, table, manifest))) {
+      if (entry.status != EntryStatus::kDeleted && paths.contains(delete_target(entry.file)) &&
+          !paths.contains(entry.file.path)) {
+        removed.push_back(
+            {std::move(entry.file), entry.sequence_number, manifest.path, entry.file_sequence_number});
+      }
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::int64_t count_mergeable(const std::vector<Manifest>& manifests) {
   return std::ssize(manifests_to_merge(manifests, true));
 }
 
-Result<Snapshot> write_snapshot(ObjectStore& store, const TableMetadata& table, const FileChanges& changes,
+Result<Snapshot> write_snapshot(ObjectStore& store, const TableMetadata& table, const FileChanges& asked,
                                 Timestamp now) {
   const Snapshot* parent = table.current_snapshot();
+  std::vector<Manifest> inherited = TRY(read_manifest_list(store, asked.starts_empty ? nullptr : parent));
+  for (Manifest& manifest : inherited) TRY(complete_tallies(store, table, manifest));
+  FileChanges changes = asked;
+  TRY(remove_dangling_deletes(store, table, inherited, changes.removed));
+
   Snapshot snapshot{.id = random_id(),
                     .parent_id = table.snapshot_id_of(kMainRef),
                     .sequence_number = table.last_sequence_number + 1,
@@ -136,8 +162,6 @@ Result<Snapshot> write_snapshot(ObjectStore& store, const TableMetadata& table, 
   snapshot.manifest_list =
       fmt::format("{}/metadata/snap-{}.avro", table.location, snapshot.id);  // short, as 32 versions name it
 
-  std::vector<Manifest> inherited = TRY(read_manifest_list(store, changes.starts_empty ? nullptr : parent));
-  for (Manifest& manifest : inherited) TRY(complete_tallies(store, table, manifest));
   std::set<std::string> to_rewrite = manifests_to_merge(inherited, changes.merge_all_manifests);
   std::set<std::string> to_remove;
   for (const LiveFile& file : changes.removed) {

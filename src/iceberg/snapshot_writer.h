@@ -18,11 +18,11 @@ struct FileChanges {
 };
 
 // Writes the manifests and the manifest list of a snapshot that follows the table's current one. It is not
-// part of the table until a catalog commits it.
+// part of the table until a catalog commits it. A delete file that names one data file goes with it.
 //
 // Small manifests are merged on the way, so that the work per commit and the length of the list stay small
 // however many commits a table has seen.
-Result<Snapshot> write_snapshot(ObjectStore& store, const TableMetadata& table, const FileChanges& changes,
+Result<Snapshot> write_snapshot(ObjectStore& store, const TableMetadata& table, const FileChanges& asked,
                                 Timestamp now);
 
 // How many of these manifests FileChanges::merge_all_manifests would rewrite.

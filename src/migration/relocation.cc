@@ -4,28 +4,16 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "datafile/parquet_file.h"
-#include "datafile/parquet_writer.h"
+#include "datafile/delete_writer.h"
 #include "datafile/position_deletes.h"
 #include "iceberg/damage.h"
 #include "iceberg/metadata_file.h"
 #include "iceberg/metadata_json.h"
-#include "query/duckdb.h"
-#include "query/s3_reading.h"
-#include "query/scan_sql.h"
-#include "table/system_table.h"
 
 namespace tarn {
 namespace {
 
 using namespace iceberg;
-
-// A file of position deletes, seen as a table.
-TableMetadata position_deletes_table() {
-  const Schema schema{.fields = position_delete_fields()};
-  return {
-      .schemas = {schema}, .specs = {{}}, .sort_orders = {{}}, .properties = full_bounds_for("file_path")};
-}
 
 // Every file is rewritten under its own name, from what it says now, so a second pass repairs a broken-off
 // one.
@@ -134,7 +122,6 @@ class Relocator {
       deletes_[path] = TRY(within(file.path, rewrite_deletes(present(file.path), path)));
     }
     DataFile written = deletes_[path];
-    written.content = file.content;
     written.spec_id = file.spec_id;
     written.partition = std::move(file.partition);
     written.referenced_data_file = std::move(file.referenced_data_file);
@@ -144,19 +131,15 @@ class Relocator {
   }
 
   Result<DataFile> rewrite_deletes(const std::string& from, const std::string& to) const {
-    TRY(TRY(ParquetFile::open(reader_, from)).check_pages());
-    const auto connection = TRY(query::Connection::open(query::Connection::Memory::kLittle));
-    TRY(query::allow_reading(*connection, reader_, from.substr(0, from.rfind('/'))));
-    const auto rows =
-        TRY(connection->query(fmt::format("SELECT {} AS file_path, pos FROM read_parquet({}) ORDER BY ALL",
-                                          move_.sql("file_path"), TRY(query::quote_path(from)))));
-    const TableMetadata table = position_deletes_table();
-    const Constants none;
-    const auto writer = TRY(ParquetWriter::open(store_, table, none, {.path = to}));
-    while (const Batch batch = TRY(rows->next())) {
-      TRY(writer->write(*TRY(conform(*batch, table.schema().fields))));
-    }
-    return writer->close();
+    RowPositions before;
+    TRY(read_position_deletes(reader_, from, [&](std::string_view path, std::int64_t position) {
+      const auto known = before.find(path);
+      (known == before.end() ? before[std::string(path)] : known->second).push_back(position);
+    }));
+    RowPositions rows;
+    for (const auto& [path, positions] : before) rows[move_(path)].append_range(positions);
+    for (auto& positions : std::views::values(rows)) sort_positions(positions);
+    return write_delete_file(store_, {.path = to}, rows);
   }
 
   ObjectStore& store_;

@@ -1,69 +1,38 @@
 #include "table/compaction.h"
 
 #include <algorithm>
+#include <deque>
 #include <ranges>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "catalog/table_edit.h"
-#include "datafile/deletes.h"
+#include "iceberg/key_property.h"
 #include "table/checks.h"
-#include "table/pending_snapshot.h"
+#include "table/compaction_choice.h"
+#include "table/file_rewrite.h"
 
 namespace tarn {
 namespace {
 
 using namespace iceberg;
 
-constexpr std::int64_t kSmallFileBytes = 32 << 20;
-// A file is left alone until the smaller ones beside it are this part of its size, so that a partition that
-// keeps growing is not rewritten whole every time.
-constexpr std::int64_t kWorthRewriting = 4;
-constexpr std::int64_t kTrivialBytes = 1 << 20;
+// Delete files are merged between reading the table and committing. If loads keep coming between, that is
+// left out: they merge their own.
+constexpr int kTriesWithDeleteMerge = 3;
 
-Result<Scan> choose_files(ObjectStore& store, const TableMetadata& table, const Scan& all) {
-  // Every delete file is dropped, so every file that one applies to is rewritten.
-  const std::set<std::string> thinned = TRY(files_with_deletes(store, table, all));
-  Scan chosen{{}, all.deletes};
-  std::map<std::pair<int, std::string>, std::vector<const LiveFile*>> small;
-  for (const LiveFile& file : all.data) {
-    if (thinned.contains(file.path)) {
-      chosen.data.push_back(file);
-    } else if (file.size < kSmallFileBytes) {
-      const std::string partition = TRY(table.bind(file.spec_id)).key(file.partition);
-      small[{file.spec_id, partition}].push_back(&file);
-    }
+std::set<std::string> equality_paths(const Scan& scan) {
+  std::set<std::string> paths;
+  for (const LiveFile& file : scan.deletes) {
+    if (file.content == FileContent::kEqualityDeletes) paths.insert(file.path);
   }
-  for (auto& files : std::views::values(small)) {
-    std::ranges::stable_sort(files, {}, &LiveFile::size);
-    std::int64_t bytes = std::ranges::fold_left(
-        files, std::int64_t{0}, [](auto sum, const LiveFile* file) { return sum + file->size; });
-    for (; !files.empty() &&
-           files.back()->size > std::max(kTrivialBytes, kWorthRewriting * (bytes - files.back()->size));
-         files.pop_back()) {
-      bytes -= files.back()->size;
-    }
-    std::ranges::sort(files);  // back into the scan's order, oldest first
-    for (const LiveFile* file : files) {
-      if (files.size() > 1) chosen.data.push_back(*file);
-    }
-  }
-  return chosen;
+  return paths;
 }
 
-// The same files as they are in a newer scan. None if one has gone, or if rows have been deleted from any
-// since.
-std::optional<std::vector<LiveFile>> still_live(const Scan& chosen, const Scan& now) {
-  std::set<std::string> paths;
-  for (const auto* group : {&chosen.data, &chosen.deletes}) {
-    paths.insert_range(std::views::transform(*group, &LiveFile::path));
-  }
-  std::vector<LiveFile> found;
-  for (const auto* group : {&now.data, &now.deletes}) {
-    std::ranges::copy_if(*group, std::back_inserter(found),
-                         [&](const LiveFile& file) { return paths.contains(file.path); });
-  }
-  if (found.size() != paths.size() || now.deletes.size() != chosen.deletes.size()) return std::nullopt;
-  return found;
+Scan without(Scan scan, const std::vector<LiveFile>& files) {
+  const std::set<std::string_view> paths(std::from_range, std::views::transform(files, &LiveFile::path));
+  std::erase_if(scan.data, [&](const LiveFile& file) { return paths.contains(file.path); });
+  return scan;
 }
 
 // The rows are the same, so what the last snapshot said of them still holds.
@@ -74,44 +43,132 @@ Properties inherited_summary(const Snapshot& parent) {
   return summary;
 }
 
-Status compact_once(const TableContext& context, const TableName& name, bool dry_run, Compaction& result) {
-  const Table base = TRY(context.catalog.load_table(kMainBranch, name));
+// One pass over a table, from choosing files to the commit.
+class Compactor {
+ public:
   // Another engine's manifest can name any file, whose rows a rewrite would bring into the warehouse.
-  const auto store = context.table_store();
-  const Scan chosen = TRY(choose_files(*store, base.metadata, TRY(plan_scan(context.store, base.metadata))));
-  result = {.files_before = std::ssize(chosen.data) + std::ssize(chosen.deletes),
-            .manifests_merged =
-                count_mergeable(TRY(read_manifest_list(context.store, base.metadata.current_snapshot())))};
-  // A load leaves two manifests, and merging those alone would double the commits for nothing.
-  if (result.files_before == 0 && result.manifests_merged <= 2) result = {};
-  if (dry_run || result.files_before + result.manifests_merged == 0) return {};
+  Compactor(const TableContext& context, Table base)
+      : context_(context), store_(context.table_store()), base_(std::move(base)) {}
 
-  PendingSnapshot pending(*store, base.metadata);
-  TRY(pending.rewrite(chosen));
-  FileChanges changes{.added = pending.changes().added, .same_rows = true, .merge_all_manifests = true};
-  result.files_after = std::ssize(changes.added);
+  Result<Compaction> choose() {
+    all_ = TRY(plan_scan(context_.store, base_.metadata));
+    deleted_ = TRY(read_deleted_positions(*store_, all_));
+    chosen_ = TRY(choose_data_files(*store_, base_.metadata, all_, deleted_));
+    plan_ = {.files_before = std::ssize(chosen_) + std::ssize(equality_paths(all_)) +
+                             std::ssize(choose_delete_files(without(all_, chosen_), deleted_).to_drop),
+             .manifests_merged =
+                 count_mergeable(TRY(read_manifest_list(context_.store, base_.metadata.current_snapshot())))};
+    // A load leaves two manifests, and merging those alone would double the commits for nothing.
+    if (plan_.files_before == 0 && plan_.manifests_merged <= 2) plan_ = {};
+    return plan_;
+  }
+
+  // Loads delete from a table with a key all the time, so there it must be known where each row has gone.
+  Status rewrite() {
+    if (chosen_.empty()) return {};
+    if (!base_.metadata.properties.contains(kKeyProperty)) {
+      return rewrites_.emplace_back(*store_, base_.metadata, Scan{chosen_, all_.deletes}).write();
+    }
+    for (std::vector<LiveFile>& group : TRY(group_for_rewriting(base_.metadata, chosen_))) {
+      rewrites_.emplace_back(*store_, base_.metadata, Scan{std::move(group), all_.deletes});
+    }
+    PendingSnapshot reader(*store_, base_.metadata);
+    const query::Connection& database = *TRY(reader.sql());
+    return parallel_for(rewrites_.size(), [&](std::size_t i) { return rewrites_[i].write_traced(database); });
+  }
+
+  // Commits the rewrites that still fit the table, and adds that to `done`. False if any does not.
+  Result<bool> commit(Compaction& done) {
+    const auto newest = TRY(context_.catalog.find_table(kMainBranch, base_.name));
+    auto edit = TableEdit(base_).rebased(newest);
+    if (!edit || !newest->metadata.current_snapshot()) return false;
+    const Scan now = TRY(plan_scan(context_.store, newest->metadata));
+    if (equality_paths(now) != equality_paths(all_)) return false;
+
+    PendingSnapshot next(*store_, newest->metadata);
+    const std::vector<FileRewrite*> fitting = TRY(replace_data_files(now, next));
+    const bool is_whole = fitting.size() == rewrites_.size();
+    if (fitting.empty() && !is_whole) return false;
+    for (const LiveFile& file : now.deletes) {
+      if (is_whole && file.content == FileContent::kEqualityDeletes) next.drop(file);
+    }
+    if (tries_++ < kTriesWithDeleteMerge) TRY(merge_delete_files(without(now, next.changes().removed), next));
+
+    FileChanges changes = next.changes();
+    changes.same_rows = changes.merge_all_manifests = true;
+    changes.summary = inherited_summary(*newest->metadata.current_snapshot());
+    TRY(edit->add_snapshot(context_.store, changes, context_.clock.now()));
+    next.keep();
+    for (FileRewrite* rewrite : fitting) rewrite->keep();
+    TRY(context_.catalog.commit(
+        kMainBranch, std::array{edit->change()},
+        fmt::format("Compact {}: {} into {}", base_.name.text(),
+                    count_of(std::ssize(changes.removed), "file"), changes.added.size())));
+    done.files_before += std::ssize(changes.removed);
+    done.files_after += std::ssize(changes.added);
+    done.manifests_merged += plan_.manifests_merged;
+    return is_whole;
+  }
+
+ private:
+  Result<std::vector<FileRewrite*>> replace_data_files(const Scan& now, PendingSnapshot& next) {
+    std::map<std::string_view, const LiveFile*> live;
+    for (const LiveFile& file : now.data) live[file.path] = &file;
+    const auto is_live = [&](const LiveFile& file) { return live.contains(file.path); };
+    const RowPositions deleted = TRY(read_deleted_positions(*store_, {chosen_, now.deletes}));
+
+    std::vector<FileRewrite*> fitting;
+    for (FileRewrite& rewrite : rewrites_) {
+      auto lost =
+          std::ranges::all_of(rewrite.inputs(), is_live) ? rewrite.catch_up(deleted_, deleted) : std::nullopt;
+      if (!lost) continue;
+      fitting.push_back(&rewrite);
+      for (const LiveFile& file : rewrite.inputs()) next.drop(*live.at(file.path));
+      next.add(rewrite.outputs());
+      for (const DataFile& file : rewrite.outputs()) {
+        if (lost->contains(file.path)) TRY(next.add_deletes({{file, std::move(lost->at(file.path))}}));
+      }
+    }
+    return fitting;
+  }
+
+  Status merge_delete_files(const Scan& remaining, PendingSnapshot& next) const {
+    RowPositions deleted = TRY(read_deleted_positions(*store_, remaining));
+    const DeleteMerge merge = choose_delete_files(remaining, deleted);
+    std::vector<PendingSnapshot::Deletes> merged;
+    merged.reserve(merge.to_write_for.size());
+    for (const LiveFile& file : merge.to_write_for)
+      merged.push_back({file, std::move(deleted.at(file.path))});
+    for (const LiveFile& file : merge.to_drop) next.drop(file);
+    return next.add_deletes(std::move(merged));
+  }
+
+  const TableContext& context_;
+  const std::unique_ptr<ObjectStore> store_;
+  const Table base_;
+  Scan all_;
+  RowPositions deleted_;  // from those files, as they were rewritten
+  std::vector<LiveFile> chosen_;
+  Compaction plan_;
+  std::deque<FileRewrite> rewrites_;
+  int tries_ = 0;
+};
+
+Status compact_once(const TableContext& context, const TableName& name, bool dry_run, Compaction& done) {
+  Compactor compactor(context, TRY(context.catalog.load_table(kMainBranch, name)));
+  const Compaction plan = TRY(compactor.choose());
+  if (dry_run) done = plan;
+  if (dry_run || plan.files_before + plan.manifests_merged == 0) return {};
+  TRY(compactor.rewrite());
 
   // Appends that land meanwhile cost only new manifests.
-  bool is_stale = false;
+  bool is_whole = false;
   TRY(retry_commit(context.clock, [&]() -> Status {
-    const auto newest = TRY(context.catalog.find_table(kMainBranch, name));
-    auto edit = TableEdit(base).rebased(newest);
-    const auto removed =
-        edit ? still_live(chosen, TRY(plan_scan(context.store, newest->metadata))) : std::nullopt;
-    is_stale = !removed || !newest->metadata.current_snapshot();
-    if (is_stale) return {};
-    changes.removed = *removed;
-    changes.summary = inherited_summary(*newest->metadata.current_snapshot());
-    TRY(edit->add_snapshot(context.store, changes, context.clock.now()));
-    pending.keep();
-    return context.catalog.commit(kMainBranch, std::array{edit->change()},
-                                  fmt::format("Compact {}: {} into {}", name.text(),
-                                              count_of(result.files_before, "file"), result.files_after));
+    is_whole = TRY(compactor.commit(done));
+    return {};
   }));
-  if (is_stale) {
-    return fail(ErrorKind::kConflict, "loads keep replacing the files of {}; try again later", name.text());
-  }
-  return {};
+  if (is_whole) return {};
+  return fail(ErrorKind::kConflict, "loads keep replacing the files of {}; try again later", name.text());
 }
 
 }  // namespace

@@ -1,10 +1,17 @@
 #include "table/pending_snapshot.h"
 
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
 #include <algorithm>
 #include <atomic>
 #include <ranges>
 
 #include "base/parallel.h"
+#include "base/text.h"
+#include "datafile/delete_writer.h"
+#include "decode/decoder.h"
+#include "iceberg/delete_target.h"
 #include "query/s3_reading.h"
 #include "query/scan_sql.h"
 
@@ -32,6 +39,31 @@ std::vector<Scan> in_portions(const Scan& scan) {
   return portions;
 }
 
+// A file is rewritten once more than one row in so many is deleted, which bounds what a scan reads in vain.
+constexpr std::int64_t kRowsPerDeletion = 5;
+// New deletes take in the earlier ones of their data file while those are few, or at most so many times
+// as many. So a data file has a handful of delete files, and a position is seldom written again.
+constexpr std::int64_t kFewDeletes = 4096;
+constexpr std::int64_t kDeleteGrowth = 4;
+
+// By the path of their one data file, the smallest first.
+using DeleteFiles = std::map<std::string_view, std::vector<const LiveFile*>>;
+
+DeleteFiles by_target(const std::vector<LiveFile>& deletes) {
+  DeleteFiles files;
+  for (const LiveFile& file : deletes) files[delete_target(file)].push_back(&file);
+  for (auto& group : std::views::values(files)) std::ranges::stable_sort(group, {}, &LiveFile::record_count);
+  return files;
+}
+
+bool can_take_deletes(const TableMetadata& table, const LiveFile& file) {
+  // Rescued values are counted from the manifests.
+  const Field* rescued = table.schema().find(decode::kRescuedColumn);
+  const bool has_rescued = rescued && file.null_counts.contains(rescued->id) &&
+                           file.null_counts.at(rescued->id) < file.record_count;
+  return !file.manifest.empty() && !has_rescued && table.has_sources(*table.find_spec(file.spec_id));
+}
+
 }  // namespace
 
 PendingSnapshot::~PendingSnapshot() { discard(store_, written_); }
@@ -44,13 +76,24 @@ Result<Scan> PendingSnapshot::files(const Predicate& filter) const {
   for (LiveFile& file : added_files().data) {
     if (filter.may_match(file, table_.schema())) scan.data.push_back(std::move(file));
   }
-  return scan;
+  return with_added_deletes(std::move(scan));
 }
 
 Scan PendingSnapshot::added_files() const {
   Scan scan;
   for (const DataFile& file : std::views::values(added_)) {
-    scan.data.push_back({file, table_.last_sequence_number + 1});
+    if (file.content == FileContent::kData) scan.data.push_back({file, table_.last_sequence_number + 1});
+  }
+  return scan;
+}
+
+Scan PendingSnapshot::with_added_deletes(Scan scan) const {
+  const std::set<std::string_view> data(std::from_range, std::views::transform(scan.data, &LiveFile::path));
+  const std::set known(std::from_range, std::views::transform(scan.deletes, &LiveFile::path));
+  for (const DataFile& file : std::views::values(added_)) {
+    if (data.contains(delete_target(file)) && !known.contains(file.path)) {
+      scan.deletes.push_back({file, table_.last_sequence_number + 1});
+    }
   }
   return scan;
 }
@@ -60,7 +103,7 @@ void PendingSnapshot::add(const std::vector<DataFile>& files) {
 }
 
 void PendingSnapshot::drop(const LiveFile& file) {
-  if (added_.erase(file.path) == 0) removed_[file.path] = file;
+  if (added_.erase(file.path) == 0 && !file.manifest.empty()) removed_[file.path] = file;
 }
 
 Status PendingSnapshot::drop_all() {
@@ -90,13 +133,13 @@ Result<std::string> PendingSnapshot::rows_of(const Scan& scan, const std::vector
     };
     if (std::ranges::any_of(used, is_in_field)) checked->insert(field.id);
   }
-  return "(" + TRY(query::scan_sql(store_, table_, scan, true, checked)) + ")";
+  return "(" + TRY(query::scan_sql(store_, table_, with_added_deletes(scan), true, checked)) + ")";
 }
 
 Status PendingSnapshot::rewrite(const Scan& scan, const std::string& keep, const TableMetadata* read_as) {
   if (scan.data.empty()) return {};
   std::vector<std::string> selects;
-  for (const Scan& portion : in_portions(scan)) {
+  for (const Scan& portion : in_portions(with_added_deletes(scan))) {
     selects.push_back(fmt::format(
         "SELECT * EXCLUDE ({}, {}) FROM ({}) t WHERE ({}\n)", query::kFileColumn, query::kRowColumn,
         TRY(query::scan_sql(store_, read_as ? *read_as : table_, portion, true)), keep));
@@ -130,30 +173,105 @@ Status PendingSnapshot::delete_rows(const Scan& scan, const std::string& select)
   query::Connection& connection = *TRY(sql());
   TRY(connection.execute("CREATE OR REPLACE TABLE to_delete AS " + select));
   std::map<std::string, std::int64_t> counts;
-  for (const query::TextRow& row : TRY(connection.fetch(
-           fmt::format("SELECT {}, count(*) FROM to_delete GROUP BY 1", query::kFileColumn)))) {
+  for (const query::TextRow& row :
+       TRY(connection.fetch(fmt::format("SELECT {}, count(DISTINCT {}) FROM to_delete GROUP BY 1",
+                                        query::kFileColumn, query::kRowColumn)))) {
     counts[*row[0]] = *parse_integer(*row[1]);
   }
-  Scan thinned{{}, scan.deletes};
+  // The scan may be from before an earlier call, which has merged some of its delete files into new ones.
+  std::vector<LiveFile> deletes = with_added_deletes(scan).deletes;
+  std::erase_if(deletes, [&](const LiveFile& file) {
+    return file.manifest.empty() ? !added_.contains(file.path) : removed_.contains(file.path);
+  });
+  DeleteFiles earlier = by_target(deletes);
+
+  Scan marked{{}, deletes};
+  Scan thinned{{}, deletes};
   for (const LiveFile& file : scan.data) {
+    std::int64_t lost = counts[file.path];
+    if (lost == 0) continue;
+    if (file.manifest.empty() ? !added_.contains(file.path) : removed_.contains(file.path)) {
+      return fail("cannot delete rows of {}, which this commit has replaced already", file.path);
+    }
+    for (const LiveFile* one : earlier[file.path]) lost += one->record_count;
     if (counts[file.path] == file.record_count) {
       drop(file);
-    } else if (counts[file.path] > 0) {
-      thinned.data.push_back(file);
+    } else {
+      const bool is_few = lost * kRowsPerDeletion <= file.record_count && can_take_deletes(table_, file);
+      (is_few ? marked : thinned).data.push_back(file);
     }
   }
+  TRY(mark_deleted(marked));
   return rewrite(thinned,
                  fmt::format("NOT EXISTS (SELECT 1 FROM to_delete d WHERE d.{0} = t.{0} AND d.{1} = t.{1})",
                              query::kFileColumn, query::kRowColumn));
 }
 
+// Writes position deletes for the rows of the scan's files that are in the table `to_delete`.
+Status PendingSnapshot::mark_deleted(const Scan& scan) {
+  if (scan.data.empty()) return {};
+  std::vector<Deletes> deletes;
+  std::vector<std::string> numbered;
+  for (const LiveFile& file : scan.data) {
+    numbered.push_back(fmt::format("({}, {})", deletes.size(), query::quote_text(file.path)));
+    deletes.push_back({file});
+  }
+  const auto rows = TRY(TRY(sql())->query(fmt::format(
+      "SELECT number::BIGINT, {}::BIGINT FROM to_delete JOIN (VALUES {}) files(number, path) ON path = {}",
+      query::kRowColumn, join(numbered, ", "), query::kFileColumn)));
+  while (const Batch batch = TRY(rows->next())) {
+    const arrow::Int64Array numbers(batch->column_data(0));
+    const arrow::Int64Array positions(batch->column_data(1));
+    for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
+      deletes[numbers.Value(i)].positions.push_back(positions.Value(i));
+    }
+  }
+
+  DeleteFiles earlier = by_target(scan.deletes);
+  Scan absorbed{scan.data};
+  for (const Deletes& one : deletes) {
+    std::int64_t count = std::ssize(one.positions);
+    for (const LiveFile* file : earlier[one.from.path]) {
+      if (file->record_count > std::max(kFewDeletes, kDeleteGrowth * count)) break;
+      absorbed.deletes.push_back(*file);
+      count += file->record_count;
+    }
+  }
+  const RowPositions before = TRY(read_deleted_positions(store_, absorbed));
+  for (Deletes& one : deletes) one.positions.append_range(before.at(one.from.path));
+  TRY(add_deletes(std::move(deletes)));
+  for (const LiveFile& file : absorbed.deletes) drop(file);
+  return {};
+}
+
+Status PendingSnapshot::add_deletes(std::vector<Deletes> deletes) {
+  constexpr std::size_t kWriters = 8;  // which mostly wait for the store
+  std::vector<DataFile> files(deletes.size());
+  const Status status = parallel_for(
+      deletes.size(),
+      [&](std::size_t i) -> Status {
+        files[i] = TRY(write_deletes_of(store_, table_, deletes[i].from, std::move(deletes[i].positions)));
+        return {};
+      },
+      kWriters);
+  std::erase_if(files, [](const DataFile& file) { return file.path.empty(); });
+  written_.append_range(files);
+  if (status) add(files);
+  return status;
+}
+
 FileChanges PendingSnapshot::changes() const {
-  return {std::ranges::to<std::vector>(std::views::values(added_)),
-          std::ranges::to<std::vector>(std::views::values(removed_))};
+  FileChanges changes{.removed = std::ranges::to<std::vector>(std::views::values(removed_))};
+  for (const DataFile& file : std::views::values(added_)) {
+    if (!removed_.contains(std::string(delete_target(file)))) changes.added.push_back(file);
+  }
+  return changes;
 }
 
 void PendingSnapshot::keep() {
-  std::erase_if(written_, [&](const DataFile& file) { return added_.contains(file.path); });
+  std::erase_if(written_, [&](const DataFile& file) {
+    return added_.contains(file.path) && !removed_.contains(std::string(delete_target(file)));
+  });
 }
 
 Scan scan_of(const std::vector<DataFile>& files) {

@@ -22,11 +22,15 @@ class PendingSnapshot {
   // Deletes the files that it wrote itself, unless keep() was called.
   ~PendingSnapshot();
 
+  ObjectStore& store() const { return store_; }
   const iceberg::TableMetadata& table() const { return table_; }
 
   // The files that may match, added ones among them. Those have no manifest.
   Result<iceberg::Scan> files(const iceberg::Predicate& filter = {}) const;
+  // Data files only: none that is added has deletes.
   iceberg::Scan added_files() const;
+  // The scan, with the delete files that have been added for its data files since it was made.
+  iceberg::Scan with_added_deletes(iceberg::Scan scan) const;
   void add(const std::vector<iceberg::DataFile>& files);
   void drop(const iceberg::LiveFile& file);
   Status drop_all();
@@ -44,14 +48,24 @@ class PendingSnapshot {
   // Files, not yet added, with the rows of queries that have the schema's columns.
   Result<std::vector<iceberg::DataFile>> write(const std::vector<std::string>& selects);
   // Deletes the rows that a query names by kFileColumn and kRowColumn, from the files of `scan` that have
-  // any.
+  // any. A file gets position deletes, unless it has then lost many rows, or is an added one: it is
+  // rewritten.
   Status delete_rows(const iceberg::Scan& scan, const std::string& select);
+
+  struct Deletes {
+    iceberg::DataFile from;
+    std::vector<std::int64_t> positions;
+  };
+  // Writes and adds a delete file for each.
+  Status add_deletes(std::vector<Deletes> deletes);
 
   iceberg::FileChanges changes() const;
   // From here on a commit may refer to the files.
   void keep();
 
  private:
+  Status mark_deleted(const iceberg::Scan& scan);
+
   ObjectStore& store_;
   const iceberg::TableMetadata& table_;
   PendingSnapshot* beside_;

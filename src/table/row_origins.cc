@@ -60,8 +60,17 @@ Status RowOrigins::remove_from(PendingSnapshot& pending) const {
     return is_covered;
   });
   if (mixed.data.empty()) return {};
-  return pending.delete_rows(mixed, fmt::format("SELECT {}, {} FROM {} WHERE {}", query::kFileColumn,
-                                                query::kRowColumn, TRY(pending.rows_of(mixed)), condition()));
+  // Rows that are deleted already count too.
+  std::set<std::string> holding;
+  for (const query::TextRow& row :
+       TRY(TRY(pending.sql())
+               ->fetch(fmt::format("SELECT DISTINCT {} FROM {} WHERE {}", query::kFileColumn,
+                                   TRY(pending.rows_of({mixed.data}, {kRunIdColumn, decode::kPageColumn})),
+                                   condition())))) {
+    holding.insert(*row[0]);
+  }
+  std::erase_if(mixed.data, [&](const LiveFile& file) { return !holding.contains(file.path); });
+  return pending.rewrite(mixed, "NOT " + condition());
 }
 
 }  // namespace tarn

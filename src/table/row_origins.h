@@ -23,7 +23,8 @@ class RowOrigins {
   // In SQL.
   std::string condition() const;
 
-  // A file that holds nothing else is dropped unread, which is the usual case. Others are rewritten.
+  // A file that holds nothing else is dropped unread, which is the usual case. Others are rewritten,
+  // and never given delete files: the bounds of `_run_id` must not name a crawl that the table has given up.
   Status remove_from(PendingSnapshot& pending) const;
 
  private:
