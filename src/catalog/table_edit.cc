@@ -30,12 +30,14 @@ Result<TableEdit> TableEdit::begin(Catalog& catalog, const std::string& branch, 
                                    const std::optional<Table>& base, std::vector<Field> fields,
                                    std::span<const PartitionTerm> partitioning) {
   if (base) {
+    TRY(within(name.text(), base->metadata.check_writable()));
     TableEdit edit(*base);
     TRY(edit.set_fields(std::move(fields)));
     return edit;
   }
   TRY(catalog.create_namespace(branch, name.space));
   const TableMetadata staged = TRY(catalog.stage_table(branch, name, fields, partitioning));
+  TRY(within(name.text(), staged.check_writable()));
   if (!is_placeholder(staged)) {
     TableEdit edit(name, std::nullopt);
     TRY(edit.apply(updates_to_create(staged)));
@@ -82,6 +84,7 @@ Status TableEdit::remove(const Expired& expired) {
 }
 
 Status TableEdit::add_snapshot(ObjectStore& store, const FileChanges& changes, Timestamp now) {
+  TRY(within(name_.text(), edited_.check_writable()));
   if (edited_.properties.contains(kPlaceholderKey)) TRY(apply({RemoveProperties{{kPlaceholderKey}}}));
   const Snapshot snapshot = TRY(write_snapshot(store, edited_, changes, now));
   SnapshotRef ref = edited_.refs.contains(kMainRef) ? edited_.refs.at(kMainRef) : SnapshotRef();

@@ -51,7 +51,7 @@ Status maintain(const Arguments& arguments) {
   const bool is_full = !dry_run && make_room_if_full(TRY(arguments.project()));
   const auto backends = TRY(arguments.existing_lake());
   const Lake lake = backends->lake();
-  if (only) TRY(lake.catalog.load_table(kMainBranch, *only));
+  if (only) TRY(TRY(lake.catalog.load_table(kMainBranch, *only)).metadata.check_writable());
   const std::vector<MaintainedTable> chosen =
       only ? std::vector<MaintainedTable>{{*only}} : TRY(maintained_tables(lake));
 

@@ -57,6 +57,10 @@ std::shared_ptr<arrow::DataType> to_arrow(const Type& type) {
     case TypeKind::kTime: return arrow::time64(arrow::TimeUnit::MICRO);
     case TypeKind::kTimestamp: return arrow::timestamp(arrow::TimeUnit::MICRO);
     case TypeKind::kTimestampTz: return arrow::timestamp(arrow::TimeUnit::MICRO, "UTC");
+    case TypeKind::kTimestampNs: return arrow::timestamp(arrow::TimeUnit::NANO);
+    case TypeKind::kTimestampTzNs: return arrow::timestamp(arrow::TimeUnit::NANO, "UTC");
+    case TypeKind::kUnknown:
+    case TypeKind::kUnreadable: return arrow::null();
     case TypeKind::kString: return arrow::utf8();
     case TypeKind::kUuid:
     case TypeKind::kFixed: return arrow::fixed_size_binary(type.length);

@@ -9,6 +9,13 @@ namespace {
 using parquet::schema::GroupNode;
 using parquet::schema::Node;
 
+// Its parts have no field ids, and not every writer marks it.
+bool is_variant(const Node& node) {
+  const auto& group = static_cast<const GroupNode&>(node);
+  const int metadata = group.FieldIndex("metadata");
+  return metadata >= 0 && group.field(metadata)->field_id() < 0;
+}
+
 Result<std::vector<Field>> read_fields(const Node& parent, std::string& signature) {
   const auto& group = static_cast<const GroupNode&>(parent);
   std::vector<Field> fields;
@@ -29,6 +36,8 @@ Result<std::vector<Field>> read_fields(const Node& parent, std::string& signatur
       }
       field.type = {.kind = node.logical_type()->is_list() ? TypeKind::kList : TypeKind::kMap,
                     .fields = TRY(read_fields(*wrapper.field(0), signature))};
+    } else if (is_variant(node)) {
+      field.type = {.kind = TypeKind::kUnreadable, .name = "variant"};
     } else {
       field.type = Type::struct_of(TRY(read_fields(node, signature)));
     }

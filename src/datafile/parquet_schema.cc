@@ -51,9 +51,15 @@ NodePtr to_node(const Field& field) {
     case TypeKind::kTimestamp:
     case TypeKind::kTimestampTz:
       return leaf(Physical::INT64, LogicalType::Timestamp(type.kind == TypeKind::kTimestampTz, kMicros));
+    case TypeKind::kTimestampNs:
+    case TypeKind::kTimestampTzNs:
+      return leaf(Physical::INT64, LogicalType::Timestamp(type.kind == TypeKind::kTimestampTzNs,
+                                                          LogicalType::TimeUnit::NANOS));
     case TypeKind::kString: return leaf(Physical::BYTE_ARRAY, LogicalType::String());
     case TypeKind::kUuid: return leaf(Physical::FIXED_LEN_BYTE_ARRAY, LogicalType::UUID(), type.length);
     case TypeKind::kFixed: return leaf(Physical::FIXED_LEN_BYTE_ARRAY, nullptr, type.length);
+    case TypeKind::kUnknown:  // Tarn writes to no table that has one of these two
+    case TypeKind::kUnreadable:
     case TypeKind::kBinary: return leaf(Physical::BYTE_ARRAY);
     case TypeKind::kStruct:
       return GroupNode::Make(field.name, repetition, to_nodes(type.fields), nullptr, field.id);

@@ -15,7 +15,8 @@ std::vector<Type> wider_types(const Type& type, const Shape& shape) {
   const Type whole = Type::decimal(kMaxDecimalPrecision, 0);
   const bool has_large = shape.has(Shape::kBeyondDouble | Shape::kBeyondLong);
   if (type.kind == TypeKind::kLong && shape.has(Shape::kNotLong)) {
-    return has_large ? std::vector{text} : std::vector{Type{TypeKind::kDouble}, text};
+    if (has_large) return {text};
+    return {Type{TypeKind::kDouble}, text};
   }
   if (type.kind == TypeKind::kLong && shape.has(Shape::kBeyondLong)) return {whole};
   if (type.kind == TypeKind::kDouble && has_large) return {text};

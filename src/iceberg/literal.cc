@@ -33,6 +33,22 @@ Literal from_little_endian(std::string_view bytes) {
   return wide;
 }
 
+// Four bytes are from when the column was a date.
+Literal timestamp_from(std::string_view bytes, std::int64_t ticks_per_day) {
+  Literal value = from_little_endian<std::int32_t, std::int64_t>(bytes);
+  if (bytes.size() != sizeof(std::int32_t)) return value;
+  std::int64_t ticks = 0;
+  return __builtin_mul_overflow(std::get<std::int64_t>(value), ticks_per_day, &ticks) ? Literal()
+                                                                                      : Literal(ticks);
+}
+
+std::string format_nanos(std::int64_t nanos) {
+  constexpr std::int64_t kPerSecond = kMicrosPerSecond * kNanosPerMicro;
+  const Timestamp second = from_micros(floor_div(nanos, kPerSecond) * kMicrosPerSecond);
+  return fmt::format("{}.{:09}", replace_all(format_timestamp(second), "Z", ""),
+                     (nanos % kPerSecond + kPerSecond) % kPerSecond);
+}
+
 Literal next_string(std::string_view prefix) {
   for (std::size_t kept = kBoundLength; kept-- > 0;) {
     const std::string_view head = first_code_points(prefix, kept);
@@ -68,6 +84,8 @@ std::string to_bytes(const Literal& value, const Type& type) {
     case TypeKind::kLong:
     case TypeKind::kTime:
     case TypeKind::kTimestamp:
+    case TypeKind::kTimestampNs:
+    case TypeKind::kTimestampTzNs:
     case TypeKind::kTimestampTz: return little_endian(std::get<std::int64_t>(value));
     case TypeKind::kFloat: return little_endian(static_cast<float>(std::get<double>(value)));
     case TypeKind::kDouble: return little_endian(std::get<double>(value));
@@ -83,8 +101,10 @@ Literal from_bytes(std::string_view bytes, const Type& type) {
     case TypeKind::kDate:
     case TypeKind::kLong:
     case TypeKind::kTime:
-    case TypeKind::kTimestamp:
+    case TypeKind::kTimestampTzNs:
     case TypeKind::kTimestampTz: return from_little_endian<std::int32_t, std::int64_t>(bytes);
+    case TypeKind::kTimestamp: return timestamp_from(bytes, kMicrosPerDay);
+    case TypeKind::kTimestampNs: return timestamp_from(bytes, kMicrosPerDay * kNanosPerMicro);
     case TypeKind::kFloat:
     case TypeKind::kDouble: return from_little_endian<float, double>(bytes);
     case TypeKind::kDecimal: return bytes.empty() ? Literal() : Literal(from_big_endian(bytes));
@@ -122,6 +142,8 @@ std::string to_text(const Literal& value, const Type& type) {
     case TypeKind::kTimestamp:
       return replace_all(format_timestamp(from_micros(std::get<std::int64_t>(value))), "Z", "");
     case TypeKind::kTimestampTz: return format_timestamp(from_micros(std::get<std::int64_t>(value)));
+    case TypeKind::kTimestampNs: return format_nanos(std::get<std::int64_t>(value));
+    case TypeKind::kTimestampTzNs: return format_nanos(std::get<std::int64_t>(value)) + "Z";
     case TypeKind::kString: return std::get<std::string>(value);
     case TypeKind::kUuid: return format_uuid(std::get<std::string>(value));
     default: return to_base64(std::get<std::string>(value));

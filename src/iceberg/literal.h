@@ -15,11 +15,13 @@ namespace tarn::iceberg {
 // and a promotion (int to long, float to double, a wider decimal) leaves the representation alone.
 //
 //   monostate  null
-//   int64_t    int, long, date (days), time and timestamps (microseconds)
+//   int64_t    int, long, date (days), time and timestamps (microseconds, or nanoseconds by their type)
 //   double     float, double
 //   Int128     decimal, unscaled
 //   string     string, uuid, fixed, binary
 using Literal = std::variant<std::monostate, bool, std::int64_t, double, Int128, std::string>;
+
+constexpr std::int64_t kNanosPerMicro = 1000;
 
 inline bool is_null(const Literal& value) { return std::holds_alternative<std::monostate>(value); }
 bool is_nan(const Literal& value);

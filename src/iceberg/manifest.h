@@ -38,6 +38,9 @@ struct DataFile {
   std::vector<std::int64_t> equality_ids;
   std::optional<std::int64_t> sort_order_id;
   std::optional<std::string> referenced_data_file;
+  // Where a deletion vector is in its Puffin file, which may hold several.
+  std::optional<std::int64_t> content_offset;
+  std::optional<std::int64_t> content_size;
 
   bool operator==(const DataFile&) const = default;
 };

@@ -3,6 +3,7 @@
 #include "iceberg/manifest_reader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "iceberg/avro.h"
 #include "iceberg/damage.h"
@@ -115,7 +116,12 @@ Literal decode_literal(Decoder& in, const avro::Schema& schema, const Type& type
     case TypeKind::kLong:
     case TypeKind::kTime:
     case TypeKind::kTimestamp:
+    case TypeKind::kTimestampNs:
+    case TypeKind::kTimestampTzNs:
     case TypeKind::kTimestampTz: return schema.kind == AvroKind::kLong ? Literal(in.read_long()) : Literal();
+    case TypeKind::kUnknown:  // such values are only compared with each other
+      if (schema.kind == AvroKind::kLong) return std::to_string(in.read_long());
+      return is_bytes ? Literal(std::string(read_bytes())) : Literal();
     case TypeKind::kDouble:
       if (schema.kind == AvroKind::kDouble) return from_bytes(in.read_raw(sizeof(double)), type);
       [[fallthrough]];  // it was a float when this was written
@@ -173,6 +179,8 @@ bool decode_file(Decoder& in, const avro::Schema& schema, const BoundSpec& spec,
       case 135: return decode(in, field, file.equality_ids);
       case 140: return decode(in, field, file.sort_order_id);
       case 143: return decode(in, field, file.referenced_data_file);
+      case 144: return decode_count(in, field, file.content_offset.emplace());
+      case 145: return decode_count(in, field, file.content_size.emplace());
       default: return false;
     }
   });
@@ -233,6 +241,20 @@ Manifest decode_manifest(Decoder& in, const avro::Schema& schema) {
   return manifest;
 }
 
+// What a list would say of a manifest that the snapshot names itself.
+Result<Manifest> describe_manifest(ObjectStore& store, const Snapshot& snapshot, const std::string& path) {
+  const std::string bytes = TRY(read_table_file(store, path));
+  const auto skip = [](Decoder& in, const avro::Schema& schema) { in.skip(schema); };
+  avro::Header header = TRY(or_damaged(path, avro::read_container(bytes, skip)));
+  const auto spec_id = parse_integer(header.try_emplace("partition-spec-id", "0").first->second);
+  if (!spec_id || !std::in_range<int>(*spec_id)) return damaged(path, "its partition spec's id is no number");
+  return Manifest{.path = path,
+                  .length = std::ssize(bytes),
+                  .spec_id = static_cast<int>(*spec_id),
+                  .added_snapshot_id = snapshot.id,
+                  .has_tallies = false};
+}
+
 }  // namespace
 
 Result<std::vector<ManifestEntry>> read_manifest(ObjectStore& store, const TableMetadata& table,
@@ -272,6 +294,12 @@ Result<std::vector<ManifestEntry>> read_matching_entries(ObjectStore& store, con
 Result<std::vector<Manifest>> read_manifest_list(ObjectStore& store, const Snapshot* snapshot) {
   std::vector<Manifest> manifests;
   if (!snapshot) return manifests;
+  if (snapshot->manifest_list.empty()) {
+    for (const std::string& path : snapshot->manifests) {
+      manifests.push_back(TRY(describe_manifest(store, *snapshot, path)));
+    }
+    return manifests;
+  }
   const auto read = [&](Decoder& in, const avro::Schema& schema) {
     manifests.push_back(decode_manifest(in, schema));
   };

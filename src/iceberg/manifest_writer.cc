@@ -136,6 +136,7 @@ void Manifest::count(const ManifestEntry& entry) {
 
 Result<Manifest> write_manifest(ObjectStore& store, const TableMetadata& table, const Snapshot& snapshot,
                                 std::span<const ManifestEntry> entries, const std::string& path) {
+  TRY(table.check_writable());
   Manifest manifest{
       .path = path.empty() ? fmt::format("{}/metadata/{}-m0.avro", table.location, random_uuid()) : path,
       .spec_id = entries.front().file.spec_id,

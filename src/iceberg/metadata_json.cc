@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "iceberg/format_one.h"
 #include "iceberg/json_integers.h"
 #include "iceberg/metadata_file.h"
 
@@ -26,6 +27,7 @@ Json encode(const std::vector<Field>& fields) {
     array.push_back(
         {{"id", field.id}, {"name", field.name}, {"required", field.required}, {"type", encode(field.type)}});
     if (!field.doc.empty()) array.back()["doc"] = field.doc;
+    if (!field.initial_default.empty()) array.back()["initial-default"] = Json::parse(field.initial_default);
   }
   return array;
 }
@@ -57,9 +59,31 @@ Json encode_all(const std::vector<T>& items) {
   return array;
 }
 
-Result<Type> decode_type(const Json& json, int depth = 0) {
+// A type that is not known costs only the queries that use its column.
+Result<Type> decode_primitive(const std::string& text, int version) {
+  Result<Type> parsed = Type::parse(text);
+  if (parsed || version < 3) return parsed;
+  for (const TypeKind kind : {TypeKind::kTimestampNs, TypeKind::kTimestampTzNs, TypeKind::kUnknown}) {
+    if (Type type{kind}; type.text() == text) return type;
+  }
+  return Type{.kind = TypeKind::kUnreadable, .name = text};
+}
+
+Result<Transform> decode_transform(const Json& field, int version) {
+  const std::string text = field.at("transform");
+  Result<Transform> parsed = Transform::parse(text);
+  if (version < 3 || (parsed && elements(field, "source-ids").size() <= 1)) return parsed;
+  return Transform{.kind = Transform::Kind::kUnknown, .unknown_text = text};
+}
+
+int decode_source_id(const Json& field, int version) {
+  return to_id(version < 3 || field.contains("source-id") ? field.at("source-id")
+                                                          : field.at("source-ids").at(0));
+}
+
+Result<Type> decode_type(const Json& json, int version, int depth = 0) {
   constexpr int kMaxDepth = 256;
-  if (json.is_string()) return Type::parse(json.get<std::string>());
+  if (json.is_string()) return decode_primitive(json, version);
   if (depth > kMaxDepth)
     return fail(ErrorKind::kUsage, "the schema is nested over {} levels deep", kMaxDepth);
   const auto kind = json.at("type").get<std::string>();
@@ -67,8 +91,12 @@ Result<Type> decode_type(const Json& json, int depth = 0) {
     Type type{TypeKind::kStruct};
     for (const Json& field : json.at("fields")) {
       type.fields.push_back({to_id(field.at("id")), field.at("name"),
-                             TRY(decode_type(field.at("type"), depth + 1)), field.at("required"),
+                             TRY(decode_type(field.at("type"), version, depth + 1)), field.at("required"),
                              optional_key<std::string>(field, "doc").value_or("")});
+      if (const auto value = field.find("initial-default");
+          version != kFormatVersion && value != field.end() && !value->is_null()) {
+        type.fields.back().initial_default = dump(*value);
+      }
     }
     return type;
   }
@@ -78,10 +106,17 @@ Result<Type> decode_type(const Json& json, int depth = 0) {
   Type type = kind == "list" ? Type::list_of({}) : Type::map_of({}, {});
   for (Field& part : type.fields) {
     part.id = to_id(json.at(part.name + "-id"));
-    part.type = TRY(decode_type(json.at(part.name), depth + 1));
+    part.type = TRY(decode_type(json.at(part.name), version, depth + 1));
     part.required = json.value(part.name + "-required", part.required);
   }
   return type;
+}
+
+Snapshot decode_snapshot_without_list(Json json) {
+  json["manifest-list"] = "";
+  Snapshot snapshot = decode_snapshot(json);
+  snapshot.manifests = json.at("manifests").get<std::vector<std::string>>();
+  return snapshot;
 }
 
 }  // namespace
@@ -132,7 +167,7 @@ Json encode(const SnapshotRef& ref) {
 }
 
 Json encode(const TableMetadata& metadata) {
-  Json json{{"format-version", kFormatVersion},
+  Json json{{"format-version", metadata.format_version},
             {"table-uuid", metadata.uuid},
             {"location", metadata.location},
             {"last-sequence-number", metadata.last_sequence_number},
@@ -161,11 +196,15 @@ Json encode(const TableMetadata& metadata) {
   return json;
 }
 
-Result<TableMetadata> decode_metadata(const Json& json) {
-  if (to_long(json.at("format-version")) != kFormatVersion) {
-    return fail("the table is in Iceberg format version {}, and Tarn reads only version {}",
-                dump(json.at("format-version")), kFormatVersion);
+Result<TableMetadata> decode_metadata(const Json& given) {
+  const std::int64_t number = to_long(given.at("format-version"));
+  if (number < 1 || number > kMaxReadFormatVersion) {
+    return fail("the table is in Iceberg format version {}, and Tarn reads only versions 1 to {}", number,
+                kMaxReadFormatVersion);
   }
+  const int version = static_cast<int>(number);
+  const Json completed = version == 1 ? complete_format_one(given) : Json();
+  const Json& json = version == 1 ? completed : given;
   TableMetadata table{.uuid = json.at("table-uuid"),
                       .location = json.at("location"),
                       .last_sequence_number = to_long(json.at("last-sequence-number")),
@@ -175,12 +214,16 @@ Result<TableMetadata> decode_metadata(const Json& json) {
                       .default_spec_id = to_id(json.at("default-spec-id")),
                       .last_partition_id = to_id(json.at("last-partition-id")),
                       .default_sort_order_id = to_id(json.at("default-sort-order-id")),
-                      .properties = json.value("properties", Properties())};
-  for (const Json& schema : json.at("schemas")) table.schemas.push_back(TRY(decode_schema(schema)));
-  for (const Json& order : json.at("sort-orders")) table.sort_orders.push_back(TRY(decode_sort_order(order)));
-  for (const Json& spec : json.at("partition-specs")) table.specs.push_back(TRY(decode_spec(spec)));
+                      .properties = json.value("properties", Properties()),
+                      .format_version = version};
+  for (const Json& schema : json.at("schemas")) table.schemas.push_back(TRY(decode_schema(schema, version)));
+  for (const Json& order : json.at("sort-orders"))
+    table.sort_orders.push_back(TRY(decode_sort_order(order, version)));
+  for (const Json& spec : json.at("partition-specs")) table.specs.push_back(TRY(decode_spec(spec, version)));
   for (const Json& snapshot : elements(json, "snapshots")) {
-    table.snapshots.push_back(decode_snapshot(snapshot));
+    table.snapshots.push_back(table.is_writable() || snapshot.contains("manifest-list")
+                                  ? decode_snapshot(snapshot)
+                                  : decode_snapshot_without_list(snapshot));
   }
   for (const auto& ref : elements(json, "refs").items()) table.refs[ref.key()] = decode_ref(ref.value());
   if (const auto current = optional_long(json, "current-snapshot-id"); current && *current != -1) {
@@ -226,23 +269,23 @@ Result<TableMetadata> parse_metadata(std::string_view bytes) {
   return read_json(json, decode_metadata);
 }
 
-Result<Schema> decode_schema(const Json& json) {
+Result<Schema> decode_schema(const Json& json, int format_version) {
   if (json.at("type") != "struct") return fail(ErrorKind::kUsage, "a schema is a struct");
-  return Schema{optional_id(json, "schema-id").value_or(0), TRY(decode_type(json)).fields,
+  return Schema{optional_id(json, "schema-id").value_or(0), TRY(decode_type(json, format_version)).fields,
                 to_ids(optional_key<Json>(json, "identifier-field-ids").value_or(Json::array()))};
 }
 
-Result<PartitionSpec> decode_spec(const Json& json) {
+Result<PartitionSpec> decode_spec(const Json& json, int format_version) {
   PartitionSpec spec{optional_id(json, "spec-id").value_or(0)};
   for (const Json& field : json.at("fields")) {
-    const Transform transform = TRY(Transform::parse(field.at("transform").get<std::string>()));
-    spec.fields.push_back({to_id(field.at("source-id")), optional_id(field, "field-id").value_or(0),
-                           field.at("name"), transform});
+    const Transform transform = TRY(decode_transform(field, format_version));
+    spec.fields.push_back({decode_source_id(field, format_version),
+                           optional_id(field, "field-id").value_or(0), field.at("name"), transform});
   }
   return spec;
 }
 
-Result<SortOrder> decode_sort_order(const Json& json) {
+Result<SortOrder> decode_sort_order(const Json& json, int format_version) {
   SortOrder order{optional_id(json, "order-id").value_or(0)};
   for (const Json& field : json.at("fields")) {
     const std::string direction = field.at("direction");
@@ -250,9 +293,9 @@ Result<SortOrder> decode_sort_order(const Json& json) {
     if ((direction != "asc" && direction != "desc") || (nulls != "nulls-first" && nulls != "nulls-last")) {
       return fail(ErrorKind::kUsage, "a sort field is `asc` or `desc`, and `nulls-first` or `nulls-last`");
     }
-    order.fields.push_back({to_id(field.at("source-id")),
-                            TRY(Transform::parse(field.at("transform").get<std::string>())),
-                            direction == "desc", nulls == "nulls-first"});
+    order.fields.push_back({decode_source_id(field, format_version),
+                            TRY(decode_transform(field, format_version)), direction == "desc",
+                            nulls == "nulls-first"});
   }
   return order;
 }
@@ -270,7 +313,7 @@ Snapshot decode_snapshot(const Json& json) {
           optional_long(json, "sequence-number").value_or(0),
           to_long(json.at("timestamp-ms")),
           json.at("manifest-list"),
-          json.value("summary", Properties()),
+          optional_key<Properties>(json, "summary").value_or(Properties()),
           optional_id(json, "schema-id")};
 }
 

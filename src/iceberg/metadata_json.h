@@ -10,6 +10,7 @@
 
 namespace tarn::iceberg {
 
+// Only for a table that is_writable().
 Json encode(const TableMetadata& metadata);
 Json encode(const Schema& schema);
 Json encode(const PartitionSpec& spec);
@@ -24,10 +25,10 @@ std::string format_metadata(const TableMetadata& metadata);
 Result<TableMetadata> parse_metadata(std::string_view bytes);
 
 // As for read_json(), a missing or mistyped key throws. An id that a request may leave out is then 0.
-Result<TableMetadata> decode_metadata(const Json& json);
-Result<Schema> decode_schema(const Json& json);
-Result<PartitionSpec> decode_spec(const Json& json);
-Result<SortOrder> decode_sort_order(const Json& json);
+Result<TableMetadata> decode_metadata(const Json& given);
+Result<Schema> decode_schema(const Json& json, int format_version = kFormatVersion);
+Result<PartitionSpec> decode_spec(const Json& json, int format_version = kFormatVersion);
+Result<SortOrder> decode_sort_order(const Json& json, int format_version = kFormatVersion);
 Result<std::string> decode_uuid(const Json& json);
 Snapshot decode_snapshot(const Json& json);
 SnapshotRef decode_ref(const Json& json);

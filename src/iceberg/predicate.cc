@@ -52,7 +52,7 @@ bool evaluate(const Predicate& predicate, const std::function<Values(int)>& valu
 
 Predicate project(const Predicate& predicate, const PartitionField& field, const Type& source) {
   const Transform& transform = field.transform;
-  if (transform.kind == Transform::Kind::kVoid) return {};
+  if (transform.tells_nothing()) return {};
   Predicate projected{predicate.op, field.field_id, predicate.value};
   if (transform.kind == Transform::Kind::kIdentity || predicate.op == Op::kIsNull ||
       predicate.op == Op::kNotNull) {
@@ -65,7 +65,10 @@ Predicate project(const Predicate& predicate, const PartitionField& field, const
   if (predicate.op == Op::kLess || predicate.op == Op::kGreater) {
     projected.op = predicate.op == Op::kLess ? Op::kAtMost : Op::kAtLeast;
     auto* integer = std::get_if<std::int64_t>(&projected.value);
-    if (integer && transform.is_temporal() && in_calendar_range(*integer)) {
+    if (integer && transform.is_temporal() &&
+        (source.is_timestamp_ns() ? *integer > std::numeric_limits<std::int64_t>::min() &&
+                                        *integer < std::numeric_limits<std::int64_t>::max()
+                                  : in_calendar_range(*integer))) {
       *integer += predicate.op == Op::kLess ? -1 : 1;
     }
   }

@@ -14,8 +14,20 @@ namespace {
 // In the order of TypeKind.
 const std::vector<std::string>& type_names() {
   static const std::vector<std::string> names{
-      "boolean",     "int",    "long", "float", "double", "decimal", "date", "time", "timestamp",
-      "timestamptz", "string", "uuid", "fixed", "binary", "struct",  "list", "map"};
+      "boolean", "int",    "long",         "float",          "double",  "decimal",
+      "date",    "time",   "timestamp",    "timestamptz",    "string",  "uuid",
+      "fixed",   "binary", "timestamp_ns", "timestamptz_ns", "unknown", "",
+      "struct",  "list",   "map"};
+  return names;
+}
+
+const std::vector<std::string>& writable_type_names() {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all = type_names();
+    all.erase(all.begin() + std::to_underlying(TypeKind::kTimestampNs),
+              all.begin() + std::to_underlying(TypeKind::kStruct));
+    return all;
+  }();
   return names;
 }
 
@@ -36,11 +48,11 @@ class TypeParser {
   Result<Type> type(int depth) {
     if (depth > kMaxDepth) return expected("less nesting");
     const std::string name = ascii_lower(word());
-    const auto found = std::ranges::find(type_names(), name);
-    if (found == type_names().end()) {
+    if (!std::ranges::contains(writable_type_names(), name)) {
       return fail(ErrorKind::kUsage, "`{}` is not an Iceberg type{}", excerpt(name),
-                  suggestion(name, type_names()));
+                  suggestion(name, writable_type_names()));
     }
+    const auto found = std::ranges::find(type_names(), name);
     switch (const auto kind = static_cast<TypeKind>(found - type_names().begin())) {
       case TypeKind::kUuid: return Type{.kind = kind, .length = 16};
       case TypeKind::kDecimal: return decimal();
@@ -177,16 +189,16 @@ Type Type::map_of(Type key, Type value) {
 Result<Type> Type::parse(std::string_view text) { return TypeParser(text).parse(); }
 
 std::string Type::text() const {
-  const std::string& name = type_names()[std::to_underlying(kind)];
-  if (kind == TypeKind::kDecimal) return fmt::format("{}({}, {})", name, precision, scale);
-  if (kind == TypeKind::kFixed) return fmt::format("{}[{}]", name, length);
-  if (!is_nested()) return name;
+  const std::string& word = kind == TypeKind::kUnreadable ? name : type_names()[std::to_underlying(kind)];
+  if (kind == TypeKind::kDecimal) return fmt::format("{}({}, {})", word, precision, scale);
+  if (kind == TypeKind::kFixed) return fmt::format("{}[{}]", word, length);
+  if (!is_nested()) return word;
   std::vector<std::string> parts;
   parts.reserve(fields.size());
   for (const Field& field : fields) {
     parts.push_back((kind == TypeKind::kStruct ? field.name + ": " : "") + field.type.text());
   }
-  return fmt::format("{}<{}>", name, join(parts, ", "));
+  return fmt::format("{}<{}>", word, join(parts, ", "));
 }
 
 bool Type::promotes_to(const Type& wider) const {

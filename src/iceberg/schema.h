@@ -24,6 +24,11 @@ enum class TypeKind : std::uint8_t {
   kUuid,
   kFixed,
   kBinary,
+  // These four are of format 3. They are only read, and Type::parse() knows none of them.
+  kTimestampNs,
+  kTimestampTzNs,
+  kUnknown,     // always null
+  kUnreadable,  // such as variant
   kStruct,
   kList,
   kMap,
@@ -37,6 +42,7 @@ struct Type {
   int scale = 0;              // of a decimal
   int length = 0;             // in bytes, of a fixed or a uuid
   std::vector<Field> fields;  // a struct's members; a list's `element`; a map's `key` and `value`
+  std::string name;           // of an unreadable type
 
   static Type decimal(int precision, int scale);
   static Type struct_of(std::vector<Field> members);
@@ -50,6 +56,7 @@ struct Type {
   bool is_nested() const { return kind >= TypeKind::kStruct; }
   bool is_floating() const { return kind == TypeKind::kFloat || kind == TypeKind::kDouble; }
   bool is_timestamp() const { return kind == TypeKind::kTimestamp || kind == TypeKind::kTimestampTz; }
+  bool is_timestamp_ns() const { return kind == TypeKind::kTimestampNs || kind == TypeKind::kTimestampTzNs; }
   // Whether files written with this primitive type can be read as `wider`, by Iceberg's rules.
   bool promotes_to(const Type& wider) const;
 
@@ -62,6 +69,7 @@ struct Field {
   Type type;
   bool required = false;
   std::string doc;
+  std::string initial_default;  // as JSON, the value in files that lack the field; empty for null
 
   bool operator==(const Field&) const = default;
 };

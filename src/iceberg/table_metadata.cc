@@ -24,6 +24,16 @@ std::optional<std::int64_t> Snapshot::count(std::string_view summary_key) const 
   return found == summary.end() ? std::nullopt : parse_integer(found->second);
 }
 
+Status TableMetadata::check_writable() const {
+  if (is_writable()) return {};
+  return fail(ErrorKind::kUsage,
+              "the table at {} is in Iceberg format version {}, which Tarn reads but does not write; {}",
+              location, format_version,
+              format_version < kFormatVersion
+                  ? "set its property format-version to 2 in another engine, or use another table"
+                  : "change it with another engine, or use another table");
+}
+
 const SortOrder& TableMetadata::sort_order() const { return *find_by_id(sort_orders, default_sort_order_id); }
 
 const Schema* TableMetadata::find_schema(int id) const { return find_by_id(schemas, id); }
@@ -54,9 +64,9 @@ Result<BoundSpec> TableMetadata::bind(int spec_id) const {
   BoundSpec bound{*found};
   for (const PartitionField& field : found->fields) {
     const Field* source = find_field(field.source_id);
-    // A void field holds only nulls, and may outlive every schema that had its column.
+    // A void field may outlive every schema that had its column, and an unknown one may have several.
     const Field gone{.type = {TypeKind::kInt}};
-    if (!source && field.transform.kind == Transform::Kind::kVoid) source = &gone;
+    if (!source && field.transform.tells_nothing()) source = &gone;
     if (!source || !field.transform.accepts(source->type)) {
       return fail("the partition field `{}` has no column that {} applies to", field.name,
                   field.transform.text());

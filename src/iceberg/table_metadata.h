@@ -13,7 +13,8 @@
 
 namespace tarn::iceberg {
 
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 2;  // the only one that Tarn writes
+constexpr int kMaxReadFormatVersion = 3;
 constexpr auto kMainRef = "main";
 
 using Properties = std::map<std::string, std::string, std::less<>>;
@@ -26,6 +27,7 @@ struct Snapshot {
   std::string manifest_list;
   Properties summary;
   std::optional<int> schema_id;
+  std::vector<std::string> manifests;  // format 1 may name them here, and have no `manifest_list`
 
   std::string_view operation() const;
   std::optional<std::int64_t> count(std::string_view summary_key) const;
@@ -91,6 +93,11 @@ struct TableMetadata {
   std::vector<MetadataLogEntry> metadata_log;
   std::vector<StatisticsFile> statistics;
   std::map<std::string, std::string> encryption_keys;  // JSON text, by id
+  int format_version = kFormatVersion;
+
+  // Of any other format, this struct holds only what a reader needs, so writing it would lose the rest.
+  bool is_writable() const { return format_version == kFormatVersion; }
+  Status check_writable() const;
 
   // These three exist in all metadata that was parsed or that passed through apply().
   const Schema& schema() const { return *find_schema(current_schema_id); }

@@ -92,14 +92,18 @@ Result<Transform> Transform::parse(std::string_view text) {
   return transform;
 }
 
-std::string_view Transform::name() const { return transform_names()[std::to_underlying(kind)]; }
+std::string_view Transform::name() const {
+  return kind == Kind::kUnknown ? unknown_text : transform_names()[std::to_underlying(kind)];
+}
 
 std::string Transform::text() const {
   return width > 0 ? fmt::format("{}[{}]", name(), width) : std::string(name());
 }
 
 bool Transform::accepts(const Type& source) const {
+  if (kind == Kind::kUnknown) return true;
   if (source.is_nested()) return false;
+  if (source.is_timestamp_ns()) return kind != Kind::kTruncate;
   switch (kind) {
     case Kind::kIdentity:
     case Kind::kVoid: return true;
@@ -115,14 +119,19 @@ bool Transform::accepts(const Type& source) const {
 
 Type Transform::result_type(const Type& source) const {
   if (kind == Kind::kDay) return {TypeKind::kDate};
+  if (kind == Kind::kUnknown) return {TypeKind::kUnknown};
   return is_temporal() || kind == Kind::kBucket ? Type{TypeKind::kInt} : source;
 }
 
 Literal Transform::apply(const Literal& value, const Type& source) const {
   if (is_null(value)) return {};
+  if (source.is_timestamp_ns() && kind != Kind::kIdentity) {
+    return apply(floor_div(std::get<std::int64_t>(value), kNanosPerMicro), {TypeKind::kTimestamp});
+  }
   switch (kind) {
     case Kind::kIdentity: return value;
-    case Kind::kVoid: return {};
+    case Kind::kVoid:
+    case Kind::kUnknown: return {};
     case Kind::kBucket: return std::int64_t{(bucket_hash(value, source) & 0x7fffffff) % width};
     case Kind::kTruncate: return truncate(value, source, width);
     default: return count_since_1970(kind, std::get<std::int64_t>(value), source);

@@ -250,6 +250,7 @@ Status check(std::span<const Requirement> requirements, const TableMetadata* tab
 }
 
 Result<TableMetadata> apply(TableMetadata table, std::span<const Update> updates, Timestamp now) {
+  TRY(table.check_writable());
   // Iceberg's Java library refuses a table whose logs run backwards, as they would after a clock is set back.
   table.last_updated_ms = std::max(table.last_updated_ms, to_millis(now));
   const auto current_before = table.snapshot_id_of(kMainRef);

@@ -31,11 +31,13 @@ Result<std::vector<MaintainedTable>> maintained_tables(const Lake& lake) {
   const std::vector<TableName> names = TRY(lake.catalog.list_tables(kMainBranch));
   std::set<TableName> own{signals_table()};
   std::set<TableName> laid_out;
+  std::set<TableName> read_only;
   for (const TableName& name : names) {
     const auto table = lake.catalog.find_table(kMainBranch, name);
     if (failed_with(table, ErrorKind::kTransient)) return std::unexpected(table.error());
     // Tarn has not written an outside table that it cannot read.
     if (!table || !*table) continue;
+    if (!(*table)->metadata.is_writable()) read_only.insert(name);
     if (asks_for_a_layout((*table)->metadata)) laid_out.insert(name);
     if (const auto record = LoadedRecord::of(lake.runs, *table); !record || record->ids().empty()) continue;
     own.insert(name);
@@ -43,6 +45,7 @@ Result<std::vector<MaintainedTable>> maintained_tables(const Lake& lake) {
   }
   std::vector<MaintainedTable> tables;
   for (const TableName& name : names) {
+    if (read_only.contains(name)) continue;
     if (own.contains(name) || lake.builtin)
       tables.push_back({name, own.contains(name) || !laid_out.contains(name)});
   }

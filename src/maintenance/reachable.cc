@@ -26,7 +26,7 @@ class Walker {
     for (const StatisticsFile& file : table.statistics) is_new(file.path);
     for (const Snapshot& snapshot : table.snapshots) {
       const bool is_retained = snapshot.timestamp_ms > expiring_ms_ || table.is_named_by_ref(snapshot);
-      if (is_retained && is_new(snapshot.manifest_list))
+      if (is_retained && (snapshot.manifest_list.empty() || is_new(snapshot.manifest_list)))
         note(visit_snapshot(table, snapshot), table.location);
     }
   }

@@ -32,6 +32,7 @@ class Relocator {
   Status move_table(const std::string& location) {
     TableMetadata table =
         TRY(or_damaged(location, parse_metadata(TRY(read_table_file(reader_, present(location))))));
+    TRY(table.check_writable());
     table.location = move_(table.location);
     for (std::string& value : std::views::values(table.properties)) value = move_(value);
     for (auto& entry : table.metadata_log) entry.file = move_(entry.file);

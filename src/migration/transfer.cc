@@ -117,6 +117,8 @@ Status transfer_tables(const Lake& from, const Lake& to, const Move& move) {
   const std::string commit = TRY(from.catalog.pin(kMainBranch));
   const std::vector<TableName> names = TRY(from.catalog.list_tables(commit));
   for (const TableName& name : names) {
+    // Its copy would be in another format.
+    TRY(within(name.text(), TRY(from.catalog.load_table(commit, name)).metadata.check_writable()));
     const auto base = TRY(to.catalog.find_table(kMainBranch, name));
     if (!base || is_placeholder(base->metadata) || origin_of(base).starts_with(from.runs.id())) continue;
     return fail(ErrorKind::kUsage, "the new catalog has another table called {}; drop or rename it",

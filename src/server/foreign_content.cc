@@ -42,6 +42,11 @@ Outcome<Content> foreign_content(const Call& call, const Key& key, Content::Kind
   }
   const Table table{TableName::of(key), metadata_location,
                     TRY(as_bad_request(metadata_location, iceberg::parse_metadata(text)))};
+  // The built-in catalog rewrites the metadata of its tables to merge, serve and move them.
+  if (!table.metadata.is_writable()) {
+    return refuse(400, "", "cannot use {}: Tarn keeps tables in format version {} only, and not {}",
+                  metadata_location, iceberg::kFormatVersion, table.metadata.format_version);
+  }
   TRY(call.admit(table.metadata.location));
   TRY(admit_properties(call, table.metadata.properties));
   for (const iceberg::Snapshot& snapshot : table.metadata.snapshots) TRY(call.admit(snapshot.manifest_list));

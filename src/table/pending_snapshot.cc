@@ -151,6 +151,7 @@ Status PendingSnapshot::rewrite(const Scan& scan, const std::string& keep, const
 }
 
 Result<std::vector<DataFile>> PendingSnapshot::write(const std::vector<std::string>& selects) {
+  TRY(table_.check_writable());
   const std::size_t lanes = std::min(selects.size(), core_count());
   const auto writer = TRY(TableWriter::open(store_, table_, {}, lanes));
   const query::Connection& database = *TRY(sql());

@@ -306,8 +306,8 @@ def test_file_that_cannot_be_read_is_refused_by_name(lake, api, cause):
     assert feed.state() == before
 
 
-@pytest.mark.parametrize("version", [1, 3])
-def test_other_format_version_is_refused(lake, api, version):
+@pytest.mark.parametrize("version", [0, 4])
+def test_unknown_format_version_is_refused(lake, api, version):
     feed = Feed(lake, api)
     feed.run(1, [{"id": 1}])
     file = Path(path_of(feed.state()))
