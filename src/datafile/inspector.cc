@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "datafile/deletion_vector.h"
 #include "datafile/parquet_file.h"
 #include "iceberg/damage.h"
 
@@ -38,12 +39,16 @@ Result<Damage> Inspector::inspect(const TableMetadata& table, const Manifest& ma
   std::vector<Damage> found(entries->size());
   TRY(parallel_for(found.size(), [&](std::size_t i) -> Status {
     const DataFile& file = (*entries)[i].file;
-    found[i] =
-        seen_.contains(file.path) ? seen_.at(file.path) : TRY(damage_in(file.path, check_(table, file)));
+    // Each vector of a Puffin file is checked by itself.
+    const bool is_known = seen_.contains(file.path) && !is_deletion_vector(file);
+    found[i] = is_known ? seen_.at(file.path) : TRY(damage_in(file.path, check_(table, file)));
     return {};
   }));
   Damage all;
-  for (std::size_t i = 0; i < found.size(); ++i) all.insert_range(seen_[(*entries)[i].file.path] = found[i]);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    seen_[(*entries)[i].file.path].insert_range(found[i]);
+    all.insert_range(found[i]);
+  }
   return all;
 }
 
@@ -51,7 +56,8 @@ Status check_contents(ObjectStore& store, const TableMetadata& table, const Data
   if (ascii_lower(file.format) == "parquet") return TRY(ParquetFile::open(store, table, file)).check_pages();
   if (TRY(open_table_file(store, file.path))->size() < file.size)
     return damaged(file.path, "it is cut short");
-  return {};
+  PositionSet none(0);
+  return is_deletion_vector(file) ? read_deletion_vector(store, file, none) : Status();
 }
 
 }  // namespace tarn::iceberg

@@ -31,7 +31,7 @@ class Inspector {
   std::map<std::string, Damage> seen_;  // for each file, its own damage or that of the files that it names
 };
 
-// Reads every byte of a Parquet file. Of any other, only the size can be checked.
+// Reads every byte of a Parquet file or a deletion vector. Of any other file, only the size can be checked.
 Status check_contents(ObjectStore& store, const TableMetadata& table, const DataFile& file);
 
 }  // namespace tarn::iceberg

@@ -5,6 +5,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/column_page.h>
 #include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
 
@@ -16,6 +17,7 @@
 #include "datafile/parquet_metrics.h"
 #include "datafile/parquet_schema.h"
 #include "iceberg/damage.h"
+#include "storage/arrow_stream.h"
 #include "storage/local_store.h"
 
 namespace tarn::iceberg {
@@ -97,13 +99,41 @@ Status ParquetFile::read_footer() try {
   return damaged(uri_, error.what());
 }
 
-Status ParquetFile::compare_with(const TableMetadata& table, const DataFile& listed) const try {
+class ParquetFile::Bytes final : public InputFile {
+ public:
+  explicit Bytes(const ParquetFile& owner) : owner_(owner) {}
+
+  std::int64_t size() const override { return owner_.file_->size(); }
+  Status read_at(std::int64_t offset, std::span<char> into) override {
+    const std::int64_t within_tail = offset - (size() - std::ssize(owner_.tail_));
+    if (within_tail < 0 || std::ssize(into) > size() - offset) return owner_.file_->read_at(offset, into);
+    owner_.tail_.copy(into.data(), into.size(), within_tail);
+    return {};
+  }
+
+ private:
+  const ParquetFile& owner_;
+};
+
+std::unique_ptr<parquet::ParquetFileReader> ParquetFile::reader() const {
+  return parquet::ParquetFileReader::Open(tarn::to_arrow(std::make_unique<Bytes>(*this)),
+                                          parquet::default_reader_properties(), footer_);
+}
+
+Status ParquetFile::check_row_count(const DataFile& listed) const try {
   std::int64_t rows = 0;
   for (int group = 0; group < footer_->num_row_groups(); ++group)
     rows += footer_->RowGroup(group)->num_rows();
   if (rows != footer_->num_rows() || (listed.record_count >= 0 && rows != listed.record_count)) {
     return damaged(uri_, fmt::format("it does not have the {} rows that were written", listed.record_count));
   }
+  return {};
+} catch (const parquet::ParquetException& error) {
+  return damaged(uri_, error.what());
+}
+
+Status ParquetFile::compare_with(const TableMetadata& table, const DataFile& listed) const try {
+  TRY(check_row_count(listed));
   // Other engines differ in what they count and how they round, and Spark may leave a size stale.
   if (!is_by_tarn() || listed.content != FileContent::kData) return {};
   if (file_->size() != listed.size) {

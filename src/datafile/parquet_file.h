@@ -18,7 +18,8 @@
 
 namespace parquet {
 class FileMetaData;
-}
+class ParquetFileReader;
+}  // namespace parquet
 
 namespace tarn::iceberg {
 
@@ -43,8 +44,13 @@ class ParquetFile {
   const std::string& uri() const { return uri_; }
   const parquet::FileMetaData& footer() const { return *footer_; }
   Status check_pages(const CheckedColumns& columns = std::nullopt) const;
+  Status check_row_count(const DataFile& listed) const;
+  // It must not outlive this, and fetches nothing that has been read. It throws as libparquet does.
+  std::unique_ptr<parquet::ParquetFileReader> reader() const;
 
  private:
+  class Bytes;
+
   ParquetFile() = default;
 
   Status read_footer();

@@ -6,12 +6,16 @@
 #include <arrow/record_batch.h>
 
 #include <filesystem>
+#include <mutex>
+#include <set>
 
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "decode/arrow_json.h"
+#include "query/deleted_rows.h"
+#include "query/duckdb_api.h"
 #include "storage/arrow_status.h"
 
 namespace tarn::query {
@@ -41,7 +45,12 @@ struct Handle {
   Raw raw{};
 };
 
-using DatabaseHandle = Handle<AdbcDatabase, AdbcDatabaseRelease>;
+struct DatabaseHandle : Handle<AdbcDatabase, AdbcDatabaseRelease> {
+  std::mutex mutex;
+  std::set<std::shared_ptr<const DeletedRows>>
+      deleted_rows;  // of all SQL so far, since a view may still use them
+};
+
 using ConnectionHandle = Handle<AdbcConnection, AdbcConnectionRelease>;
 using StatementHandle = Handle<AdbcStatement, AdbcStatementRelease>;
 
@@ -65,7 +74,13 @@ class AdbcDuckDb final : public Connection {
 
   Result<std::unique_ptr<Connection>> connect() const override { return connect_to(database_); }
 
-  static Result<std::unique_ptr<Connection>> connect_to(const std::shared_ptr<DatabaseHandle>& database) {
+  static Result<std::unique_ptr<Connection>> connect_first(const std::shared_ptr<DatabaseHandle>& database) {
+    auto connection = TRY(connect_to(database));
+    TRY(within("cannot start DuckDB", define_deleted_rows_function(connection->connection_->raw)));
+    return connection;
+  }
+
+  static Result<std::unique_ptr<AdbcDuckDb>> connect_to(const std::shared_ptr<DatabaseHandle>& database) {
     auto connection = std::make_unique<AdbcDuckDb>(database);
     TRY(call(AdbcConnectionNew, &connection->connection_->raw));
     TRY(call(AdbcConnectionInit, &connection->connection_->raw, &database->raw));
@@ -76,6 +91,10 @@ class AdbcDuckDb final : public Connection {
   }
 
   Result<std::unique_ptr<Rows>> query(const std::string& sql) override {
+    if (const auto claimed = claim_deleted_rows(sql); !claimed.empty()) {
+      const std::scoped_lock lock(database_->mutex);
+      database_->deleted_rows.insert_range(claimed);
+    }
     auto statement = std::make_unique<StatementHandle>(connection_);
     TRY(call(AdbcStatementNew, &connection_->raw, &statement->raw));
     TRY(call(AdbcStatementSetSqlQuery, &statement->raw, sql.c_str()));
@@ -105,7 +124,7 @@ class AdbcDuckDb final : public Connection {
 
 Result<std::unique_ptr<Connection>> Connection::open(Memory memory) {
   std::vector<std::pair<std::string, std::string>> options{
-      {"driver", "libduckdb.so"},
+      {"driver", kDuckDbLibrary},
       {"entrypoint", "duckdb_adbc_init"},
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
@@ -124,7 +143,7 @@ Result<std::unique_ptr<Connection>> Connection::open(Memory memory) {
     TRY(call(AdbcDatabaseSetOption, &database->raw, key.c_str(), value.c_str()));
   }
   TRY(within("cannot start DuckDB", call(AdbcDatabaseInit, &database->raw)));
-  return AdbcDuckDb::connect_to(database);
+  return AdbcDuckDb::connect_first(database);
 }
 
 Result<Sample> sample(Rows& rows, std::size_t size) {
@@ -174,6 +193,9 @@ std::string quote_name(std::string_view name) {
 
 std::string sql_type(const iceberg::Type& type) {
   switch (type.kind) {
+    case TypeKind::kTimestampTzNs: return "timestamptz";  // DuckDB has no finer one with a zone
+    case TypeKind::kUnknown: return "integer";            // as DuckDB types a bare NULL
+    case TypeKind::kUnreadable:                           // a stand-in, since a query that uses it is refused
     case TypeKind::kFixed:
     case TypeKind::kBinary: return "blob";
     case TypeKind::kList: return sql_type(type.fields[0].type) + "[]";

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "iceberg/damage.h"
+#include "query/column_sql.h"
 #include "query/pushdown.h"
 #include "query/query_tables.h"
 #include "query/restriction.h"
@@ -30,6 +31,16 @@ void keep_first_rows(iceberg::Scan& scan, std::int64_t rows) {
   std::size_t files = 0;
   while (files < scan.data.size() && rows > 0) rows -= scan.data[files++].record_count;
   scan.data.resize(files);
+}
+
+void warn_of_dropped_digits(const Table& table, const Demand& demand) {
+  for (const iceberg::Field& field : table.metadata.schema().fields) {
+    if (find_kind(field.type, iceberg::TypeKind::kTimestampTzNs) &&
+        (!demand.columns || demand.columns->contains(field.id))) {
+      log::warn("{}: `{}` is read to the microsecond, since DuckDB has no timestamptz_ns",
+                printable(table.name.text()), printable(field.name));
+    }
+  }
 }
 
 // Unless `paths` is null, the new connection can from now on open no other file.
@@ -99,6 +110,7 @@ Result<std::unique_ptr<Rows>> run(Catalog& catalog, ObjectStore& store, LakeQuer
     if (found.is_left_out(table.name)) continue;
     if (query.admit && scans.contains(table.name)) TRY(query.admit(table));
     const iceberg::Scan& scan = scans[table.name];
+    if (!scan.data.empty()) warn_of_dropped_digits(table, demands[table.name]);
     if (!query.is_restricted) TRY(keep_s3_names_literal(*connection, scan));
     log::debug("{}: reading {}", table.name.text(), count_of(std::ssize(scan.data), "data file"));
     const auto select = scan_sql(store, table.metadata, scan, false, demands[table.name].columns);

@@ -1,6 +1,8 @@
 #include "query/pushdown.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <limits>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -43,13 +45,29 @@ Literal to_literal(const Json& constant, const iceberg::Type& type) {
   const bool is_infinite =
       type.kind == TypeKind::kDate
           ? !in_calendar_range(std::clamp<std::int64_t>(integer, -9'999'999, 9'999'999) * kMicrosPerDay)
-          : type.is_timestamp() && !in_calendar_range(integer);
+          : (type.is_timestamp() || type.kind == TypeKind::kTimestampTzNs) && !in_calendar_range(integer);
   return is_infinite ? Literal() : Literal(integer);
+}
+
+// DuckDB sees such a column in microseconds, so a value stands for all that are less than one away.
+Predicate compare_nanos(Op op, std::int64_t micros, const Field& field) {
+  if (std::abs(micros) >= std::numeric_limits<std::int64_t>::max() / iceberg::kNanosPerMicro) return {};
+  Predicate all;
+  if (op != Op::kLess && op != Op::kAtMost) {
+    all.operands.push_back({Op::kGreater, field.id, (micros - 1) * iceberg::kNanosPerMicro});
+  }
+  if (op != Op::kGreater && op != Op::kAtLeast) {
+    all.operands.push_back({Op::kLess, field.id, (micros + 1) * iceberg::kNanosPerMicro});
+  }
+  return all;
 }
 
 Predicate compare(Op op, const Json& constant, const Field& field) {
   Literal value = to_literal(constant, field.type);
-  return iceberg::is_null(value) ? Predicate() : Predicate{op, field.id, std::move(value)};
+  if (iceberg::is_null(value) || field.type.kind == TypeKind::kUnknown) return {};
+  if (field.type.kind == TypeKind::kTimestampTzNs)
+    return compare_nanos(op, std::get<std::int64_t>(value), field);
+  return {op, field.id, std::move(value)};
 }
 
 std::optional<Op> comparison_named(const Json& name) {

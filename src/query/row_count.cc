@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/numbers.h"
-#include "datafile/position_deletes.h"
+#include "datafile/deletes.h"
 #include "query/duckdb.h"
 #include "query/s3_reading.h"
 #include "query/scan_sql.h"
@@ -34,21 +34,10 @@ std::map<std::string_view, std::size_t> indexes_by_path(const Scan& scan) {
   return indexes;
 }
 
-// A row may be deleted twice, and a delete may name a file that has since been rewritten.
 Result<Counts> count_without_positions(ObjectStore& store, const Scan& scan) {
-  const auto indexes = indexes_by_path(scan);
+  const std::vector<iceberg::PositionSet> deleted = TRY(iceberg::deleted_positions(store, scan));
   Counts counts(scan.data.size());
-  std::ranges::transform(scan.data, counts.begin(), &LiveFile::record_count);
-  std::vector<std::vector<bool>> is_deleted(counts.size());
-  const auto remove = [&](std::string_view path, std::int64_t position) {
-    const auto found = indexes.find(path);
-    if (found == indexes.end() || position < 0 || position >= scan.data[found->second].record_count) return;
-    std::vector<bool>& marks = is_deleted[found->second];
-    if (std::ssize(marks) <= position) marks.resize(position + 1);
-    if (!marks[position]) --counts[found->second];
-    marks[position] = true;
-  };
-  for (const LiveFile& file : scan.deletes) TRY(iceberg::read_position_deletes(store, file.path, remove));
+  for (std::size_t i = 0; i < counts.size(); ++i) counts[i] = scan.data[i].record_count - deleted[i].size();
   return counts;
 }
 

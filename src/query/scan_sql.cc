@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "base/parallel.h"
 #include "base/text.h"
 #include "datafile/deletes.h"
 #include "datafile/parquet_footer.h"
-#include "datafile/position_deletes.h"
+#include "query/column_sql.h"
+#include "query/deleted_rows.h"
 #include "query/duckdb.h"
 #include "storage/local_store.h"
 #include "storage/s3_store.h"
@@ -21,45 +23,6 @@ namespace {
 
 using namespace iceberg;
 using Files = std::vector<const LiveFile*>;
-
-const Field* with_id(const std::vector<Field>& fields, int id) {
-  const auto found = std::ranges::find(fields, id, &Field::id);
-  return found == fields.end() ? nullptr : &*found;
-}
-
-bool same_structure(const Type& stored, const Type& wanted) {
-  return std::ranges::equal(stored.fields, wanted.fields, [&](const Field& a, const Field& b) {
-    return a.id == b.id && (wanted.kind != TypeKind::kStruct || a.name == b.name) &&
-           same_structure(a.type, b.type);
-  });
-}
-
-// `value` is of the `stored` field, which is null if the file lacks it.
-std::string convert(const std::string& value, const Field* stored, const Field& wanted) {
-  const Type& type = wanted.type;
-  if (!stored || same_structure(stored->type, type)) {
-    return fmt::format("CAST({} AS {})", stored ? value : "NULL", sql_type(type));
-  }
-  const auto part = [&](const std::string& of, const Field& field) {
-    return convert(of, with_id(stored->type.fields, field.id), field);
-  };
-  const std::string item = fmt::format("item{}", wanted.id);
-  if (type.kind == TypeKind::kList) {
-    return fmt::format("list_transform({}, lambda {}: {})", value, item, part(item, type.fields[0]));
-  }
-  if (type.kind == TypeKind::kMap) {
-    return fmt::format("map_from_entries(list_transform(map_entries({}), lambda {}: row({}, {})))", value,
-                       item, part(item + ".key", type.fields[0]), part(item + ".value", type.fields[1]));
-  }
-  std::vector<std::string> members;
-  for (const Field& member : type.fields) {
-    const Field* old = with_id(stored->type.fields, member.id);
-    members.push_back(
-        fmt::format("{} := {}", quote_name(member.name),
-                    part(old ? fmt::format("{}[{}]", value, quote_text(old->name)) : "", member)));
-  }
-  return fmt::format("CASE WHEN {} IS NOT NULL THEN struct_pack({}) END", value, join(members, ", "));
-}
 
 Result<std::string> path_literal(const LiveFile& file) {
   if (ascii_lower(file.format) != "parquet") {
@@ -79,26 +42,11 @@ class ScanWriter {
   ScanWriter(ObjectStore& store, const TableMetadata& table, CheckedColumns checked)
       : store_(store), table_(table), checked_(std::move(checked)) {}
 
-  Result<std::string> write(const Scan& scan, bool with_location) const {
-    Files position_deletes;
-    std::map<std::vector<std::int64_t>, Files> equality_deletes;
-    std::vector<Field> fields = table_.schema().fields;
-    for (const LiveFile& file : scan.deletes) {
-      (file.content == FileContent::kPositionDeletes ? position_deletes : equality_deletes[file.equality_ids])
-          .push_back(&file);
-    }
-    Files data;
-    for (const LiveFile& file : scan.data) data.push_back(&file);
-
-    std::vector<std::string> conditions{"true"};
-    if (!position_deletes.empty()) {
-      const std::vector<Field> columns = position_delete_fields();
-      conditions.push_back(
-          fmt::format("NOT EXISTS (SELECT 1 FROM ({}) d WHERE d.c{} = t.file AND d.c{} = t.pos)",
-                      TRY(read(position_deletes, columns)), columns[0].id, columns[1].id));
-    }
-    for (const auto& [ids, files] : equality_deletes) {
-      conditions.push_back(TRY(not_equal_to_deleted(ids, files, fields)));
+  Result<std::string> write(const Scan& scan, bool with_location) {
+    TRY(check_types());
+    std::vector<PositionSet> deleted = TRY(deleted_positions(store_, scan));
+    for (std::size_t i = 0; i < deleted.size(); ++i) {
+      if (deleted[i].size() > 0) deleted_.emplace(scan.data[i].path, std::move(deleted[i]));
     }
 
     std::vector<std::string> columns;
@@ -106,16 +54,54 @@ class ScanWriter {
       columns.push_back(fmt::format("c{} AS {}", field.id, quote_name(field.name)));
     }
     if (with_location) columns.push_back(fmt::format("t.file AS {}, t.pos AS {}", kFileColumn, kRowColumn));
-    std::string rows = TRY(read(data, fields));
-    if (!equality_deletes.empty()) rows = TRY(with_scope(rows, data));
-    return fmt::format("SELECT {} FROM ({}) t WHERE {}", join(columns, ", "), rows,
-                       join(conditions, " AND "));
+    const std::string select = "SELECT " + join(columns, ", ");
+
+    const Scan compared = TRY(under_equality_deletes(table_, scan));
+    const std::set<std::string_view> is_compared(std::from_range,
+                                                 std::views::transform(compared.data, &LiveFile::path));
+    Files others;
+    for (const LiveFile& file : scan.data) {
+      if (!is_compared.contains(file.path)) others.push_back(&file);
+    }
+    std::vector<std::string> parts;
+    if (!compared.data.empty()) parts.push_back(fmt::format("{} {}", select, TRY(from_compared(compared))));
+    if (!others.empty() || parts.empty()) {
+      parts.push_back(fmt::format("{} FROM ({}) t", select, TRY(read(others, table_.schema().fields))));
+    }
+    return join(parts, " UNION ALL ");
   }
 
  private:
+  Status check_types() const {
+    for (const Field& field : table_.schema().fields) {
+      const Type* type = find_kind(field.type, TypeKind::kUnreadable);
+      if (type && (!checked_ || checked_->contains(field.id))) {
+        return fail(
+            "cannot read the column `{}` of the table at {}: Tarn does not read the type {}; name the other "
+            "columns in a plain SELECT",
+            field.name, table_.location, excerpt(type->text()));
+      }
+    }
+    return {};
+  }
+
+  // The FROM and WHERE clauses for data files under equality deletes.
+  Result<std::string> from_compared(const Scan& scan) {
+    std::map<std::vector<std::int64_t>, Files> by_columns;
+    for (const LiveFile& file : scan.deletes) by_columns[file.equality_ids].push_back(&file);
+    std::vector<Field> fields = table_.schema().fields;
+    std::vector<std::string> conditions;
+    for (const auto& [ids, files] : by_columns)
+      conditions.push_back(TRY(not_equal_to_deleted(ids, files, fields)));
+    Files data;
+    for (const LiveFile& file : scan.data) data.push_back(&file);
+    return fmt::format("FROM ({}) t WHERE {}", TRY(with_scope(TRY(read(data, fields)), data)),
+                       join(conditions, " AND "));
+  }
+
   // Adds to `fields` a compared column that has since been dropped, as it still counts.
   Result<std::string> not_equal_to_deleted(const std::vector<std::int64_t>& ids, const Files& files,
-                                           std::vector<Field>& fields) const {
+                                           std::vector<Field>& fields) {
     std::vector<Field> compared;
     std::string equal;
     for (const std::int64_t id : ids) {
@@ -127,6 +113,10 @@ class ScanWriter {
       if (!field) {
         return fail("cannot read {}: it deletes by the field {}, which is not a top-level column",
                     files[0]->path, id);
+      }
+      if (find_kind(field->type, TypeKind::kTimestampTzNs) || find_kind(field->type, TypeKind::kUnreadable)) {
+        return fail("cannot read {}: it deletes by `{}`, and Tarn cannot compare values of the type {}",
+                    files[0]->path, field->name, field->type.text());
       }
       compared.push_back(*field);
       if (!with_id(fields, field->id)) fields.push_back(*field);
@@ -149,13 +139,14 @@ class ScanWriter {
                        join(values, ", "));
   }
 
-  // The `fields` of the files' rows, then `file` and `pos`.
-  Result<std::string> read(const Files& files, const std::vector<Field>& fields) const {
+  // The `fields` of the files' rows that are not deleted by position, then `file` and `pos`.
+  Result<std::string> read(const Files& files, const std::vector<Field>& fields) {
     std::vector<StoredColumns> stored(files.size());
     TRY(parallel_for(files.size(), [&](std::size_t i) -> Status {
       TRY(path_literal(*files[i]));
       stored[i] = TRY(check_file(*files[i]));
       stored[i].signature += scheme_of(*files[i]);
+      if (deleted_.contains(files[i]->path)) stored[i].signature += " thinned";
       return check_partition_columns(*files[i], stored[i]);
     }));
 
@@ -164,10 +155,14 @@ class ScanWriter {
       if (stored[first].signature.empty()) continue;
       const std::string signature = stored[first].signature;
       std::vector<std::string> paths;
+      DeletedRows deleted;
       bool may_have_nan = false;  // which Parquet's bounds leave out, so that DuckDB would skip it
       for (std::size_t i = first; i < files.size(); ++i) {
         if (stored[i].signature != signature) continue;
         paths.push_back(TRY(path_literal(*files[i])));
+        if (auto found = deleted_.extract(files[i]->path)) {
+          deleted.emplace(files[i]->path.substr(scheme_of(*files[i]).size()), std::move(found.mapped()));
+        }
         const auto& nans = files[i]->nan_counts.values();
         may_have_nan |= nans.empty() || std::ranges::max(nans) > 0;
         stored[i].signature.clear();
@@ -179,11 +174,12 @@ class ScanWriter {
                                                  : fmt::format("'{}' || filename", scheme_of(*files[first]));
       selects.push_back(fmt::format(
           "SELECT {}, {} AS file, file_row_number AS pos FROM read_parquet([{}], "
-          "hive_partitioning = false, can_have_nan = {}) stored({})",
-          project(stored[first].fields, fields), file, join(paths, ", "), may_have_nan, join(names, ", ")));
+          "hive_partitioning = false, can_have_nan = {}) stored({}){}",
+          TRY(project(stored[first].fields, fields)), file, join(paths, ", "), may_have_nan,
+          join(names, ", "), deleted.empty() ? "" : " WHERE " + is_not_among(std::move(deleted))));
     }
     if (selects.empty()) {
-      return fmt::format("SELECT {}, '' AS file, 0::bigint AS pos WHERE false", project({}, fields));
+      return fmt::format("SELECT {}, '' AS file, 0::bigint AS pos WHERE false", TRY(project({}, fields)));
     }
     return join(selects, " UNION ALL ");
   }
@@ -197,12 +193,13 @@ class ScanWriter {
     return stored_columns(parquet);
   }
 
-  static std::string project(const std::vector<Field>& stored, const std::vector<Field>& fields) {
+  static Result<std::string> project(const std::vector<Field>& stored, const std::vector<Field>& fields) {
     std::vector<std::string> columns;
     columns.reserve(fields.size());
     for (const Field& field : fields) {
       columns.push_back(fmt::format(
-          "{} AS c{}", convert(fmt::format("s{}", field.id), with_id(stored, field.id), field), field.id));
+          "{} AS c{}", TRY(column_sql(fmt::format("s{}", field.id), with_id(stored, field.id), field)),
+          field.id));
     }
     return join(columns, ", ");
   }
@@ -223,6 +220,7 @@ class ScanWriter {
   ObjectStore& store_;
   const TableMetadata& table_;
   const CheckedColumns checked_;
+  std::map<std::string_view, PositionSet> deleted_;  // by path, until the file's SELECT takes them
 };
 
 }  // namespace

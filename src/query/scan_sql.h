@@ -15,6 +15,7 @@ constexpr auto kRowColumn = "_pos";
 // A SELECT for the rows of a scan, in the table's current schema, with position and equality deletes applied.
 // Columns are matched by field id at every depth. With `with_location`, kFileColumn and kRowColumn follow.
 // The files are checked for damage, and the caller may use only the columns that are `checked`.
+// It is for one database of this process, as query/deleted_rows.h explains.
 Result<std::string> scan_sql(ObjectStore& store, const iceberg::TableMetadata& table,
                              const iceberg::Scan& scan, bool with_location = false,
                              const iceberg::CheckedColumns& checked = std::nullopt);

@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "datafile/deletes.h"
 #include "query/duckdb.h"
 #include "query/s3_reading.h"
 #include "query/scan_sql.h"
@@ -13,22 +14,41 @@
 namespace tarn::query {
 namespace {
 
-std::set<std::string> paths_of(const std::vector<iceberg::LiveFile>& files) {
-  return {std::from_range, std::views::transform(files, &iceberg::LiveFile::path)};
+// A Puffin file may hold several vectors.
+auto identity_of(const iceberg::LiveFile& file) { return std::pair(file.path, file.content_offset); }
+
+std::vector<iceberg::LiveFile> only_in(const iceberg::Scan& one, const iceberg::Scan& other) {
+  const std::set known(std::from_range, std::views::transform(other.deletes, identity_of));
+  return {std::from_range, std::views::filter(one.deletes, [&](const auto& file) {
+            return !known.contains(identity_of(file));
+          })};
 }
 
+// Those whose rows are the same on both sides.
 void drop_shared_files(iceberg::Scan& one, iceberg::Scan& other) {
-  if (paths_of(one.deletes) != paths_of(other.deletes)) return;
-  const std::set<std::string> in_one = paths_of(one.data);
-  const std::set<std::string> in_other = paths_of(other.data);
-  std::erase_if(one.data, [&](const iceberg::LiveFile& file) { return in_other.contains(file.path); });
-  std::erase_if(other.data, [&](const iceberg::LiveFile& file) { return in_one.contains(file.path); });
+  std::vector<iceberg::LiveFile> changed = only_in(one, other);
+  changed.append_range(only_in(other, one));
+  const std::set<std::string_view> in_other(std::from_range,
+                                            std::views::transform(other.data, &iceberg::LiveFile::path));
+  std::set<std::string> shared;
+  for (const iceberg::LiveFile& file : one.data) {
+    const auto may_reach = [&](const iceberg::LiveFile& deletes) {
+      return deletes.content == iceberg::FileContent::kEqualityDeletes ||
+             iceberg::positions_may_reach(deletes, file);
+    };
+    if (in_other.contains(file.path) && std::ranges::none_of(changed, may_reach)) shared.insert(file.path);
+  }
+  for (iceberg::Scan* scan : {&one, &other}) {
+    std::erase_if(scan->data, [&](const iceberg::LiveFile& file) { return shared.contains(file.path); });
+  }
 }
 
-// A column that is new was null before. Any other change of one can change a result with no row changed.
+// A new column with no default was null before. Any other change of one can change a result with no row
+// changed.
 bool is_comparable(const iceberg::Schema& before, const iceberg::Field& field) {
   const iceberg::Field* old = iceberg::find_field(before.fields, field.name);
-  return old ? old->id == field.id && old->type == field.type : !before.find(field.id);
+  return old ? old->id == field.id && old->type == field.type
+             : !before.find(field.id) && field.initial_default.empty();
 }
 
 // Fills the table `changed` with the rows that one side has more often than the other.
@@ -45,9 +65,14 @@ Status find_changed_rows(Connection& connection, ObjectStore& store,
                                    sql_type(iceberg::find_field(versions[1]->schema().fields, name)->type),
                                    quote_name(name)));
     }
+    // No other column is used, and one may be of a type that cannot be read.
+    iceberg::CheckedColumns used(std::in_place);
+    for (const iceberg::Field& field : versions[side]->schema().fields) {
+      if (columns.contains(field.name)) used->insert(field.id);
+    }
     TRY(allow_reading(connection, store, versions[side]->location));
     sides.push_back(fmt::format("SELECT {} FROM ({})", join(values, ", "),
-                                TRY(scan_sql(store, *versions[side], scans[side]))));
+                                TRY(scan_sql(store, *versions[side], scans[side], false, used))));
   }
   if (sides.size() == 1) return connection.execute("CREATE VIEW changed AS " + sides[0]);
   std::vector<std::string> outputs(std::from_range, std::views::transform(columns, quote_name));
