@@ -62,16 +62,22 @@ class S3Input final : public InputFile {
     const std::int64_t end = offset + std::ssize(into);
     if (end > size_) return fail("cannot read {}: it is shorter than expected", object_.uri);
     if (into.empty()) return {};
-    const std::scoped_lock lock(mutex_);
-    if (offset < held_from_ || end > held_from_ + std::ssize(held_)) {
-      const std::int64_t until = std::min(std::max(end, offset + kReadAheadBytes), size_);
-      held_ =
+    std::unique_lock lock(mutex_);
+    const std::int64_t held_until = held_from_ + std::ssize(held_);
+    if (offset < held_from_ || end > held_until) {
+      // Only a reader that starts at the start, or goes on where it was, is read ahead for. Those that jump
+      // about do not wait for each other.
+      const bool is_in_order = offset == 0 || (offset >= held_from_ && offset <= held_until);
+      const std::int64_t until = is_in_order ? std::min(std::max(end, offset + kReadAheadBytes), size_) : end;
+      if (!is_in_order) lock.unlock();
+      std::string bytes =
           body_of(TRY(service_->take(get(fmt::format("bytes={}-{}", offset, until - 1)), "read", object_)));
-      held_from_ = offset;
-      if (std::ssize(held_) != until - offset) {
-        held_.clear();
+      if (std::ssize(bytes) != until - offset) {
         return fail(ErrorKind::kTransient, "cannot read {}: it changed meanwhile", object_.uri);
       }
+      if (!is_in_order) lock.lock();
+      held_ = std::move(bytes);
+      held_from_ = offset;
     }
     held_.copy(into.data(), into.size(), offset - held_from_);
     return {};
