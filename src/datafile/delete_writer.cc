@@ -6,14 +6,11 @@
 #include <arrow/scalar.h>
 
 #include <algorithm>
-#include <mutex>
 #include <ranges>
 
-#include "base/parallel.h"
 #include "base/random.h"
+#include "datafile/deletes.h"
 #include "datafile/parquet_writer.h"
-#include "datafile/position_deletes.h"
-#include "iceberg/delete_target.h"
 #include "storage/arrow_status.h"
 
 namespace tarn::iceberg {
@@ -36,33 +33,8 @@ void sort_positions(std::vector<std::int64_t>& positions) {
 
 Result<RowPositions> read_deleted_positions(ObjectStore& store, const Scan& scan) {
   RowPositions all;
-  for (const LiveFile& file : scan.data) all[file.path];
-  std::mutex mutex;
-  TRY(parallel_for(scan.deletes.size(), [&](std::size_t i) -> Status {
-    const LiveFile& file = scan.deletes[i];
-    const std::string_view target = delete_target(file);
-    if (file.content != FileContent::kPositionDeletes || (!target.empty() && !all.contains(target)))
-      return {};
-    RowPositions found;
-    auto last = found.end();
-    TRY(read_position_deletes(store, file.path, [&](std::string_view path, std::int64_t position) {
-      if (last == found.end() || last->first != path) last = found.try_emplace(std::string(path)).first;
-      last->second.push_back(position);
-    }));
-    const std::scoped_lock lock(mutex);
-    for (auto& [path, positions] : found) {
-      const auto known = all.find(path);
-      if (known == all.end()) continue;
-      sort_positions(positions);
-      const auto middle = known->second.insert_range(known->second.end(), positions);
-      std::ranges::inplace_merge(known->second, middle);
-    }
-    return {};
-  }));
-  for (const LiveFile& file : scan.data) {
-    sort_positions(all[file.path]);
-    std::erase_if(all[file.path], [&](std::int64_t row) { return row < 0 || row >= file.record_count; });
-  }
+  const std::vector<PositionSet> sets = TRY(deleted_positions(store, scan));
+  for (const auto& [file, set] : std::views::zip(scan.data, sets)) all[file.path] = set.ascending();
   return all;
 }
 

@@ -78,14 +78,17 @@ arrow::util::ZstdCodecOptions zstd_options() {
   return options;
 }
 
-std::shared_ptr<arrow::Buffer> PageCompressor::compress(std::string_view page) {
+void PageCompressor::look_at(std::string_view bytes) {
   // A small page is not worth the trials, and may be unlike the sample.
-  const bool is_large = page.size() >= 2 * kSampleBytes;
-  if (is_large && pages_until_sample_-- == 0) {
-    codec_ = fastest_for(page.substr(page.size() - kSampleBytes));  // the levels come first
+  is_large_ = bytes.size() >= 2 * kSampleBytes;
+  if (is_large_ && pages_until_sample_-- == 0) {
+    codec_ = fastest_for(bytes.substr(bytes.size() - kSampleBytes));  // the levels come first
     pages_until_sample_ = kPagesPerSample;
   }
-  const auto compressed = compress_with(is_large && codec_ ? *codec_ : usual_codec(), page);
+}
+
+std::shared_ptr<arrow::Buffer> PageCompressor::compress(std::string_view page) const {
+  const auto compressed = compress_with(is_large_ && codec_ ? *codec_ : usual_codec(), page);
   return arrow::Buffer::FromVector(std::vector(compressed.begin(), compressed.end()));
 }
 

@@ -17,13 +17,16 @@ arrow::util::ZstdCodecOptions zstd_options();
 // then a sample shows how little searching gives about the usual size. Errors are libparquet's exceptions.
 class PageCompressor {
  public:
-  std::shared_ptr<arrow::Buffer> compress(std::string_view page);
+  // Chooses how to compress the next page, or the next few, by bytes that they hold.
+  void look_at(std::string_view bytes);
+  std::shared_ptr<arrow::Buffer> compress(std::string_view page) const;
 
   // The next pages are of another nature.
   void reset() { *this = {}; }
 
  private:
   arrow::util::Codec* codec_ = nullptr;  // the usual one, if null
+  bool is_large_ = false;
   int pages_until_sample_ = 0;
 };
 

@@ -18,6 +18,7 @@ namespace tarn::iceberg {
 namespace {
 
 using parquet::Encoding;
+using Kind = key_index::Page::Kind;
 
 constexpr std::size_t kPageBytes = 1 << 20;
 constexpr std::size_t kPageEntries = 128 << 10;
@@ -40,9 +41,10 @@ void append_levels(std::span<const Level> levels, int greatest, std::string& pag
 template <typename T>
 class TypedEncoder final : public ColumnEncoder {
  public:
-  TypedEncoder(const parquet::ColumnDescriptor& column, std::size_t dictionary_memory)
+  TypedEncoder(const parquet::ColumnDescriptor& column, std::size_t dictionary_memory, std::size_t page_rows)
       : column_(column),
         dictionary_memory_(dictionary_memory),
+        page_rows_(page_rows),
         // Nothing prunes by what lists hold. And Iceberg's Java library orders UUIDs as signed numbers, so it
         // would skip rows by bounds in the true order.
         has_statistics_(column.max_repetition_level() == 0 && !column.logical_type()->is_UUID()) {}
@@ -76,19 +78,31 @@ class TypedEncoder final : public ColumnEncoder {
     }
   }
 
-  std::int64_t write_chunk(parquet::PageWriter& pages, parquet::ColumnChunkMetaDataBuilder& footer) override {
+  std::int64_t write_chunk(parquet::PageWriter& pages, parquet::ColumnChunkMetaDataBuilder& footer,
+                           const PageObserver& on_page) override {
     if (entries_ > 0) end_page();
     std::int64_t size = 0;
+    const auto count = [&](Kind kind, std::size_t entries, std::size_t raw_size, std::int64_t with_header) {
+      size += with_header;
+      on_page({.raw_size = static_cast<std::uint32_t>(raw_size),
+               .entries = static_cast<std::uint32_t>(entries),
+               .kind = kind},
+              with_header - static_cast<std::int64_t>(raw_size));
+    };
     const bool has_dictionary = chunk_.pages[0].encoding() != Encoding::PLAIN;
     if (has_dictionary) {
       const std::vector<T> entries = look_up(std::views::iota(0UZ, chunk_.dictionary.size()));
       add_plain(entries);
-      size += pages.WriteDictionaryPage({std::make_shared<arrow::Buffer>(plain_values()),
-                                         static_cast<std::int32_t>(entries.size()), Encoding::PLAIN});
+      count(Kind::kDictionary, entries.size(), plain_values().size(),
+            pages.WriteDictionaryPage({std::make_shared<arrow::Buffer>(plain_values()),
+                                       static_cast<std::int32_t>(entries.size()), Encoding::PLAIN}));
       plain_.resize(kLevelRoom);
       plain_.shrink_to_fit();
     }
-    for (const parquet::DataPageV1& page : chunk_.pages) size += pages.WriteDataPage(page);
+    for (const parquet::DataPageV1& page : chunk_.pages) {
+      count(page.encoding() == Encoding::PLAIN ? Kind::kPlain : Kind::kIndexes, page.num_values(),
+            page.uncompressed_size(), pages.WriteDataPage(page));
+    }
 
     if (has_statistics_) {
       parquet::EncodedStatistics statistics;
@@ -164,38 +178,81 @@ class TypedEncoder final : public ColumnEncoder {
     if (entries_ >= kPageEntries || plain_values().size() >= kPageBytes) end_page();
   }
 
-  // Valid until this thread's next call, or the page's end.
-  std::string_view encode_page() {
+  // The entries of the page being filled that are stored as one page.
+  struct Piece {
+    std::size_t first_entry = 0, entries = 0;
+    std::size_t first_value = 0, values = 0;  // in `indexes_`, or else bytes of plain_values()
+  };
+
+  Piece piece_after(const Piece& last) const {
+    Piece piece{.first_entry = last.first_entry + last.entries,
+                .first_value = last.first_value + last.values};
+    if (page_rows_ == 0) return {0, entries_, 0, uses_dictionary_ ? indexes_.size() : plain_values().size()};
+    piece.entries =
+        std::min(entries_ - piece.first_entry, page_rows_ - (rows_ + piece.first_entry) % page_rows_);
+    const std::size_t present = piece.entries - std::ranges::count(levels_of(definitions_, piece), Level{0});
+    if (uses_dictionary_) {
+      piece.values = present;
+    } else if (!std::is_same_v<T, std::string_view>) {
+      piece.values = present * sizeof(T);
+    } else if (column_.physical_type() != parquet::Type::BYTE_ARRAY) {
+      piece.values = present * column_.type_length();
+    } else {
+      for (std::size_t i = 0; i < present; ++i) {
+        std::uint32_t size = 0;
+        std::memcpy(&size, &plain_[kLevelRoom + piece.first_value + piece.values], sizeof size);
+        piece.values += sizeof size + size;
+      }
+    }
+    return piece;
+  }
+
+  static std::span<const Level> levels_of(std::span<const Level> all, const Piece& piece) {
+    return all.empty() ? all : all.subspan(piece.first_entry, piece.entries);
+  }
+
+  // Valid until this thread's next call, or the page's end. It may overwrite the values of earlier pieces.
+  std::string_view encode_page(const Piece& piece) {
     thread_local std::string page;
     page.clear();
-    append_levels(repetitions_, column_.max_repetition_level(), page);
-    append_levels(definitions_, column_.max_definition_level(), page);
-    const std::string_view values = plain_values();
+    append_levels(levels_of(repetitions_, piece), column_.max_repetition_level(), page);
+    append_levels(levels_of(definitions_, piece), column_.max_definition_level(), page);
     if (uses_dictionary_) {
       const int width = std::bit_width(std::max(chunk_.dictionary.size(), 2UZ) - 1);
       page += static_cast<char>(width);
-      append_runs(indexes_, width, page);
-    } else if (std::is_same_v<T, Boolean>) {
+      append_runs(std::span<const std::uint32_t>(indexes_).subspan(piece.first_value, piece.values), width,
+                  page);
+      return page;
+    }
+    const std::string_view values = plain_values().substr(piece.first_value, piece.values);
+    if (std::is_same_v<T, Boolean>) {
       append_bits({reinterpret_cast<const Boolean*>(values.begin()), values.size()}, page);
     } else if (page.size() > kLevelRoom) {
       page += values;
     } else {
-      const std::size_t start = kLevelRoom - page.size();
+      const std::size_t start = kLevelRoom + piece.first_value - page.size();
       std::ranges::copy(page, &plain_[start]);
-      return std::string_view(plain_).substr(start);
+      return std::string_view(plain_).substr(start, page.size() + values.size());
     }
     return page;
   }
 
+  // Small pages are cut only now, so that the dictionary and the compression are judged on as much as ever.
   void end_page() {
     if (uses_dictionary_ && chunk_.dictionary.size() * 2 > chunk_.indexed + indexes_.size()) {
       drop_dictionary();
     }
 
-    const std::string_view page = encode_page();
-    chunk_.pages.emplace_back(compressor_.compress(page), entries_,
-                              uses_dictionary_ ? Encoding::RLE_DICTIONARY : Encoding::PLAIN, Encoding::RLE,
-                              Encoding::RLE, page.size());
+    if (page_rows_ > 0) compressor_.look_at(std::is_same_v<T, Boolean> ? "" : plain_values());
+    for (Piece piece; piece.first_entry + piece.entries < entries_;) {
+      piece = piece_after(piece);
+      const std::string_view page = encode_page(piece);
+      if (page_rows_ == 0) compressor_.look_at(page);
+      chunk_.pages.emplace_back(compressor_.compress(page), piece.entries,
+                                uses_dictionary_ ? Encoding::RLE_DICTIONARY : Encoding::PLAIN, Encoding::RLE,
+                                Encoding::RLE, page.size());
+    }
+    rows_ += entries_;
     chunk_.indexed += indexes_.size();
     entries_ = 0;
     repetitions_.clear();
@@ -206,9 +263,11 @@ class TypedEncoder final : public ColumnEncoder {
 
   const parquet::ColumnDescriptor& column_;
   const std::size_t dictionary_memory_;
+  const std::size_t page_rows_;
   const bool has_statistics_;
   bool uses_dictionary_ = !std::is_same_v<T, Boolean>;
   std::int64_t nan_count_ = 0;
+  std::size_t rows_ = 0;  // in the pages that have ended
   Gatherer<T> gatherer_;
   PageCompressor compressor_;
   Chunk chunk_;
@@ -224,12 +283,12 @@ class TypedEncoder final : public ColumnEncoder {
 }  // namespace
 
 std::unique_ptr<ColumnEncoder> ColumnEncoder::make(const parquet::ColumnDescriptor& column,
-                                                   std::size_t dictionary_memory) {
+                                                   std::size_t dictionary_memory, std::size_t page_rows) {
   if (std::cmp_greater_equal(column.max_definition_level(), kPresent)) {
     throw parquet::ParquetException("the column `", column.name(), "` is nested too deeply");
   }
   const auto of = [&]<typename T>(T /*type*/) -> std::unique_ptr<ColumnEncoder> {
-    return std::make_unique<TypedEncoder<T>>(column, dictionary_memory);
+    return std::make_unique<TypedEncoder<T>>(column, dictionary_memory, page_rows);
   };
   switch (column.physical_type()) {
     case parquet::Type::BOOLEAN: return of(Boolean());

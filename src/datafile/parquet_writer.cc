@@ -14,6 +14,7 @@
 #include <algorithm>
 
 #include "base/version.h"
+#include "datafile/key_index_writer.h"
 #include "datafile/page_compressor.h"
 #include "datafile/parquet_column.h"
 #include "datafile/parquet_file.h"
@@ -65,8 +66,12 @@ class FileWriter final : public ParquetWriter {
     schema_.Init(to_parquet(table.schema()));
     footer_ = parquet::FileMetaDataBuilder::Make(
         &schema_, parquet::WriterProperties::Builder().compression(kCompression)->build());
+    if (std::vector<Field> key = indexed_key(table); !key.empty()) {
+      index_.emplace(std::move(key), table.schema(), constants, *sink_);
+    }
     for (int i = 0; i < schema_.num_columns(); ++i) {
-      columns_.push_back(ColumnEncoder::make(*schema_.Column(i), kDictionaryMemory / schema_.num_columns()));
+      columns_.push_back(ColumnEncoder::make(*schema_.Column(i), kDictionaryMemory / schema_.num_columns(),
+                                             is_paged(i) ? index_->page_rows(field_id(i)) : 0));
     }
     PARQUET_THROW_NOT_OK(sink_->Write("PAR1"));
   }
@@ -86,7 +91,7 @@ class FileWriter final : public ParquetWriter {
       TRY(encode(batch, rows * part / parts, rows * (part + 1) / parts));
       group_bytes_ += bytes / parts;
     }
-    return {};
+    return index_ ? index_->add_rows(batch) : Status();
   } catch (const parquet::ParquetException& error) {
     return cannot_write(file_.path, error);
   }
@@ -95,14 +100,17 @@ class FileWriter final : public ParquetWriter {
 
   Result<DataFile> close() override try {
     if (group_rows_ > 0) write_row_group();
-    const auto footer =
-        footer_->Finish(arrow::key_value_metadata({kWriterVersionKey}, {std::string(version())}));
+    const auto keys = arrow::key_value_metadata({kWriterVersionKey}, {std::string(version())});
+    if (const auto root = index_ ? TRY(index_->finish(file_.path)) : std::nullopt) {
+      keys->Append(key_index::kFooterKey, *root);
+    }
+    const auto footer = footer_->Finish(keys);
     TRY(write_footer(*footer));
     TRY(output_.commit());
 
     collect_metrics(*footer, table_, file_);
     for (int i = 0; i < schema_.num_columns(); ++i) {
-      const int id = schema_.Column(i)->schema_node()->field_id();
+      const int id = field_id(i);
       if (schema_.Column(i)->max_repetition_level() == 0 && table_.schema().find(id)->type.is_floating()) {
         file_.nan_counts[id] = columns_[i]->nan_count();
       }
@@ -113,6 +121,10 @@ class FileWriter final : public ParquetWriter {
   }
 
  private:
+  int field_id(int column) const { return schema_.Column(column)->schema_node()->field_id(); }
+  // Whether the key index lists the column's pages.
+  bool is_paged(int column) const { return index_ && schema_.GetColumnRoot(column)->is_primitive(); }
+
   Status encode(const arrow::RecordBatch& batch, std::int64_t first, std::int64_t end) {
     auto array = batch.column_data().begin();
     auto column = columns_.begin();
@@ -141,12 +153,19 @@ class FileWriter final : public ParquetWriter {
   void write_row_group() {
     parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
     std::int64_t size = 0;
-    for (const auto& column : columns_) {
+    for (int i = 0; i < schema_.num_columns(); ++i) {
       parquet::ColumnChunkMetaDataBuilder* chunk = group.NextColumnChunk();
       const auto pages = parquet::PageWriter::Open(
           sink_, kCompression, chunk, -1, -1, arrow::default_memory_pool(), /*buffered_row_group=*/false,
           nullptr, nullptr, /*page_write_checksum_enabled=*/true, nullptr, nullptr, zstd_options());
-      size += column->write_chunk(*pages, *chunk);
+      std::int64_t start = bytes_written();
+      size += columns_[i]->write_chunk(*pages, *chunk, [&](key_index::Page page, std::int64_t header_size) {
+        if (!is_paged(i)) return;
+        page.offset = start + header_size;
+        start = bytes_written();
+        page.size = static_cast<std::uint32_t>(start - page.offset);
+        index_->add_page(field_id(i), page);
+      });
     }
     group.set_num_rows(std::exchange(group_rows_, 0));
     group.Finish(size, groups_++);
@@ -162,6 +181,7 @@ class FileWriter final : public ParquetWriter {
   parquet::SchemaDescriptor schema_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   std::vector<std::unique_ptr<ColumnEncoder>> columns_;
+  std::optional<KeyIndexWriter> index_;
   std::int16_t groups_ = 0;
   std::int64_t group_rows_ = 0;
   std::int64_t group_bytes_ = 0;

@@ -50,6 +50,17 @@ bool PositionSet::contains(std::int64_t position) const {
   return (word_at(place / kWordBits) >> place % kWordBits & 1) != 0;
 }
 
+std::vector<std::int64_t> PositionSet::ascending() const {
+  std::vector<std::int64_t> positions;
+  positions.reserve(size_);
+  for (std::uint64_t index = 0; index < places_.size() * kBlockWords; ++index) {
+    for (std::uint64_t word = word_at(index); word != 0; word &= word - 1) {
+      positions.push_back(static_cast<std::int64_t>(index * kWordBits) + std::countr_zero(word));
+    }
+  }
+  return positions;
+}
+
 void PositionSet::mark_absent(std::span<const std::int64_t> positions, bool* absent) const {
   if (positions.empty() || !follow_each_other(positions)) {
     std::ranges::transform(positions, absent, [&](std::int64_t position) { return !contains(position); });

@@ -18,6 +18,7 @@ class PositionSet {
   void add(std::span<const std::int64_t> positions);
   std::int64_t size() const { return size_; }
   bool contains(std::int64_t position) const;
+  std::vector<std::int64_t> ascending() const;
   // Sets absent[i] to whether the set lacks positions[i]. It is fastest for rows that follow each other.
   void mark_absent(std::span<const std::int64_t> positions, bool* absent) const;
 

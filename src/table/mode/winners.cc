@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "decode/decoder.h"
 #include "query/scan_sql.h"
+#include "table/key_lookup.h"
 #include "table/system_columns.h"
 
 namespace tarn {
@@ -42,6 +43,16 @@ Result<std::string> rows_of(const TableSettings& table, const Sides& sides) {
     std::ignore = TRY(pending->sql());  // which lets DuckDB reach its files
     selects.push_back(fmt::format("SELECT {} FROM {}", join(columns, ", "),
                                   TRY(pending->rows_of(scan, table.mode->tombstone_columns(table)))));
+  }
+  return "(" + join(selects, " UNION ALL ") + ")";
+}
+
+// As rows_of(), but it may leave out the rows whose keys the subquery `keys` lacks.
+Result<std::string> rows_near(const TableSettings& table, const Sides& sides, const std::string& keys) {
+  std::vector<std::string> selects;
+  for (const auto& [pending, scan] : sides) {
+    selects.push_back(
+        TRY(rows_with_keys(*pending, scan, table.key, keys, table.mode->tombstone_columns(table))));
   }
   return "(" + join(selects, " UNION ALL ") + ")";
 }
@@ -87,9 +98,12 @@ Status keep_winners(const ModeContext& context) {
   if (count_rows(incoming) == 0) return {};
   const Sides candidates = TRY(contenders_with(table, incoming));
   const std::string key = key_list(table);
-  const std::string rows = TRY(rows_of(table, candidates));
+  const std::string new_rows = TRY(rows_of(table, incoming));
+  const std::string rows =
+      TRY(count_rows(incoming) > kMaxSoughtKeys ? rows_of(table, candidates)
+                                                : rows_near(table, candidates, new_rows));
   // The keys to rank go by their hashes, which are small; where two collide, the ranking tells them apart.
-  std::string contested = fmt::format("SELECT hash({}) FROM {}", key, TRY(rows_of(table, incoming)));
+  std::string contested = fmt::format("SELECT hash({}) FROM {}", key, new_rows);
   if (count_rows(incoming) * kRankingCost > count_rows(candidates)) {
     const std::string only_incoming = count_rows(candidates) == count_rows(incoming)
                                           ? ""
