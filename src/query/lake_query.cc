@@ -27,7 +27,11 @@ struct Plan {
 };
 
 void keep_first_rows(iceberg::Scan& scan, std::int64_t rows) {
-  if (!scan.deletes.empty()) return;
+  for (const iceberg::LiveFile& file : scan.deletes) {
+    if (file.content == iceberg::FileContent::kEqualityDeletes || file.record_count < 0) return;
+    // Each position takes one row at most.
+    if (__builtin_add_overflow(rows, file.record_count, &rows)) return;
+  }
   std::size_t files = 0;
   while (files < scan.data.size() && rows > 0) rows -= scan.data[files++].record_count;
   scan.data.resize(files);
@@ -83,6 +87,7 @@ Result<Plan> plan_restricted(std::unique_ptr<Connection> connection, ObjectStore
     for (const iceberg::Scan& scan : std::views::values(plan.scans)) {
       for (const auto* files : {&scan.data, &scan.deletes}) {
         for (const iceberg::LiveFile& file : *files) {
+          if (file.content == iceberg::FileContent::kPositionDeletes) continue;  // the store reads those
           if (!allowed.insert(local_path(file.path).value_or(file.path)).second) continue;
           // A confined store refuses a file outside the warehouse.
           TRY(iceberg::open_table_file(store, file.path));
