@@ -136,6 +136,10 @@ bool is_deletion_vector(const DataFile& file) {
   return file.content == FileContent::kPositionDeletes && ascii_lower(file.format) == "puffin";
 }
 
+Result<std::int64_t> decode_roaring(std::string_view bitmap, PositionSet& deleted) {
+  return RoaringReader(bitmap, deleted).read();
+}
+
 Result<std::int64_t> decode_deletion_vector(std::string_view blob, PositionSet& deleted) {
   constexpr std::string_view kMagic = "\xd1\xd3\x39\x64";
   constexpr std::size_t kFieldSize = 4;  // of the length before, and of the checksum after
@@ -148,7 +152,7 @@ Result<std::int64_t> decode_deletion_vector(std::string_view blob, PositionSet& 
   const std::string_view body = blob.substr(kFieldSize, field(0));
   if (!body.starts_with(kMagic)) return fail("does not start as one does");
   if (crc32_of(body) != field(kFieldSize + body.size())) return fail("has the wrong checksum");
-  return RoaringReader(body.substr(kMagic.size()), deleted).read();
+  return decode_roaring(body.substr(kMagic.size()), deleted);
 }
 
 Status read_deletion_vector(ObjectStore& store, const DataFile& file, PositionSet& deleted) {

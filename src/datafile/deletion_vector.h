@@ -12,7 +12,8 @@ namespace tarn::iceberg {
 
 bool is_deletion_vector(const DataFile& file);
 
-// Adds a blob's positions to `deleted`, and returns how many it has.
+// Each adds the positions to `deleted`, and returns how many there are. A blob is a bitmap with a checksum.
+Result<std::int64_t> decode_roaring(std::string_view bitmap, PositionSet& deleted);
 Result<std::int64_t> decode_deletion_vector(std::string_view blob, PositionSet& deleted);
 
 // Errors are as in iceberg/damage.h.

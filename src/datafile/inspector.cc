@@ -22,14 +22,24 @@ Result<Damage> damage_in(const std::string& uri, const Result<T>& read) {
 
 Result<Damage> Inspector::inspect(const TableMetadata& table, const Snapshot* snapshot) {
   if (!snapshot) return Damage();
-  if (seen_.contains(snapshot->manifest_list)) return seen_.at(snapshot->manifest_list);
-  const auto manifests = read_manifest_list(store_, snapshot);
-  Damage all = TRY(damage_in(snapshot->manifest_list, manifests));
+  if (!snapshot->manifest_list.empty()) return inspect(table, *snapshot, snapshot->manifest_list);
+  Damage all;
+  for (const std::string& path : snapshot->manifests) {
+    all.insert_range(TRY(inspect(table, Snapshot{.manifests = {path}}, path)));
+  }
+  return all;
+}
+
+Result<Damage> Inspector::inspect(const TableMetadata& table, const Snapshot& snapshot,
+                                  const std::string& root) {
+  if (seen_.contains(root)) return seen_.at(root);
+  const auto manifests = read_manifest_list(store_, &snapshot);
+  Damage all = TRY(damage_in(root, manifests));
   for (const Manifest& manifest : manifests.value_or({})) {
     if (!seen_.contains(manifest.path)) seen_[manifest.path] = TRY(inspect(table, manifest));
     all.insert_range(seen_.at(manifest.path));
   }
-  return seen_[snapshot->manifest_list] = all;
+  return seen_[root] = all;
 }
 
 Result<Damage> Inspector::inspect(const TableMetadata& table, const Manifest& manifest) {

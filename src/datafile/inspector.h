@@ -24,6 +24,8 @@ class Inspector {
   std::int64_t files_seen() const { return std::ssize(seen_); }
 
  private:
+  // `root` is the one file that the snapshot names.
+  Result<Damage> inspect(const TableMetadata& table, const Snapshot& snapshot, const std::string& root);
   Result<Damage> inspect(const TableMetadata& table, const Manifest& manifest);
 
   ObjectStore& store_;

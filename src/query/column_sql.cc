@@ -18,7 +18,7 @@ bool has_no_values(const Type& type) {
 }
 
 bool same_structure(const Type& stored, const Type& wanted) {
-  return !has_no_values(wanted) &&
+  return !has_no_values(stored) && !has_no_values(wanted) &&
          std::ranges::equal(stored.fields, wanted.fields, [&](const Field& a, const Field& b) {
            return a.id == b.id && (wanted.kind != TypeKind::kStruct || a.name == b.name) &&
                   same_structure(a.type, b.type);
@@ -77,6 +77,8 @@ Result<std::string> default_sql(const Field& field) {
 Result<std::string> column_sql(const std::string& value, const Field* stored, const Field& wanted) {
   const Type& type = wanted.type;
   if (!stored || has_no_values(type)) return default_sql(wanted);
+  if (has_no_values(stored->type))
+    return fail("a file holds a {} for `{}`, which is a {}", stored->type.text(), wanted.name, type.text());
   if (same_structure(stored->type, type)) return cast_to(type, value);
   const auto part = [&](const std::string& of, const Field& field) {
     return column_sql(of, with_id(stored->type.fields, field.id), field);

@@ -43,7 +43,7 @@ class ScanWriter {
       : store_(store), table_(table), checked_(std::move(checked)) {}
 
   Result<std::string> write(const Scan& scan, bool with_location) {
-    TRY(check_types());
+    if (!scan.data.empty()) TRY(check_types());
     std::vector<PositionSet> deleted = TRY(deleted_positions(store_, scan));
     for (std::size_t i = 0; i < deleted.size(); ++i) {
       if (deleted[i].size() > 0) deleted_.emplace(scan.data[i].path, std::move(deleted[i]));

@@ -24,6 +24,12 @@ Json encode_table(const Table& table) {
 // A file that is missing is the server's trouble, and must not pass for a table that does not exist.
 Outcome<Table> read_table(const Call& call, const Key& key, const Content& content) {
   auto table = call.catalog().read_table(key, content);
+  // Only a restored backup of an outside catalog can have one. An answer would leave out part of its
+  // metadata.
+  if (table && !table->metadata.is_writable()) {
+    return refuse(400, "", "Tarn serves tables in format version {} only; read this one from {}",
+                  kFormatVersion, content.metadata_location);
+  }
   if (table || !failed_with(call.lake().store.open(content.metadata_location), ErrorKind::kNotFound))
     return table;
   return refuse(404, "NotFoundException", "Failed to open input stream for file: {}",
