@@ -44,6 +44,10 @@ bool check(std::string_view input) {
   const Json& given = elements(*json, "metadata");
   const auto table = read_parsed(given, decode_metadata);
   if (!table) return false;
+  if (!table->is_writable()) {
+    require(!apply(*table, {}, Timestamp()), "a table in another format is not changed");
+    return true;
+  }
   check_numbers(given, encode(*table));
   check_usable(*table);
 
@@ -63,7 +67,11 @@ Seeds seeds() {
   for (const Json& item : Json::parse(sample_table_updates())) updates.push_back(*decode_update(item));
   TableMetadata second = *apply(sample_table(), updates, Timestamp());
   second.metadata_log.push_back({1, "s3://lake/tables/t/0.json"});
-  return {fmt::format(R"({{"metadata": {}, "updates": {}}})", first, sample_table_updates()),
+  const std::string oldest = R"({"metadata": {"format-version": 1, "location": "t", "last-updated-ms": 1,
+"last-column-id": 1, "schema": {"type": "struct", "fields": [{"id": 1, "name": "a", "required": true, "type": "int"}]},
+"partition-spec": [{"name": "a", "source-id": 1, "transform": "identity"}], "current-snapshot-id": 7,
+"snapshots": [{"snapshot-id": 7, "timestamp-ms": 1, "manifests": ["m"]}]}})";
+  return {oldest, fmt::format(R"({{"metadata": {}, "updates": {}}})", first, sample_table_updates()),
           fmt::format(R"({{"metadata": {}, "updates": []}})", dump(encode(second)))};
 }
 
