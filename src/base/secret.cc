@@ -128,6 +128,12 @@ std::string redact(std::string text, Secrecy at_least) {
   return redact_known(std::move(text), at_least, true);
 }
 
+bool knows_credentials() {
+  const std::shared_lock lock(registry().mutex);
+  return registry().secrets.has_credential() ||
+         (SecretScope::current() && SecretScope::current()->has_credential());
+}
+
 std::string redact_link(std::string_view link) {
   std::string safe = redact_known(std::string(link), Secrecy::kSetting, false);
   const std::size_t query = safe.find('?');

@@ -48,6 +48,9 @@ void remember_secret(std::string_view value, std::string_view label, Secrecy sec
 // Replaces each remembered secret of at least this secrecy, plain or escaped for a URL or JSON, by its label.
 std::string redact(std::string text, Secrecy at_least = Secrecy::kSetting);
 
+// Whether redact() knows of any credential.
+bool knows_credentials();
+
 // For a link that is followed later, and so must keep what only looks like a short secret.
 std::string redact_link(std::string_view link);
 

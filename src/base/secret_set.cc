@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -37,6 +38,10 @@ std::string replace_words(std::string text, std::string_view word, std::string_v
 }
 
 }  // namespace
+
+bool SecretSet::has_credential() const {
+  return std::ranges::contains(std::views::values(spellings_), Secrecy::kCredential, &Entry::secrecy);
+}
 
 void SecretSet::add(std::string_view value, std::string_view label, Secrecy secrecy) {
   if (value.empty() || (value.size() < kMinSettingLength && secrecy == Secrecy::kSetting)) return;

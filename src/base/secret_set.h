@@ -15,6 +15,8 @@ class SecretSet {
   // Without `with_short`, it passes over those that could match by chance.
   std::string redact(std::string text, Secrecy at_least, bool with_short) const;
 
+  bool has_credential() const;
+
  private:
   struct Entry {
     std::string label;

@@ -112,6 +112,27 @@ def test_credential_in_a_packed_answer_is_not_stored(lake, api, packing):
     ]
 
 
+TOKEN = "made-up-0123456789"
+HIDING = {
+    "broken records": (zipped({"a.json": f'[{{"id": 1}}, {{"t": "{TOKEN}"'}), {"format": "zip"}),
+    "another file": (zipped({"a.csv": CSV, "notes.txt": TOKEN * 9}), {"format": "zip"}),
+    "cut short": (zipped({"a.csv": f"id\n{TOKEN * 9}\n"})[:-30], {"format": "zip"}),
+    "around UTF-16 records": (
+        f'{{"key": "{TOKEN}", "data": [{{"id": 1}}]}}'.encode("utf-16"),
+        {"records": "data"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", HIDING)
+def test_answer_that_may_hide_a_credential_is_not_kept(lake, api, case):
+    lake.env["API_TOKEN"] = TOKEN
+    body, source = HIDING[case]
+    said = crawl(lake, api, body, 1, {"auth": {"type": "bearer", "token": "${API_TOKEN}"}}, **source)
+    assert TOKEN not in said
+    assert body not in [path.read_bytes() for path in lake.raw()]
+
+
 def claiming(size):
     """An archive whose directory gives its one file that size."""
     content = bytearray(zipped({"a.csv": CSV * 1000}))

@@ -226,6 +226,18 @@ def test_message_does_not_pass_for_an_empty_export(lake, api, message):
     assert column(lake, "id") == []
 
 
+def test_message_that_means_no_rows_is_skipped_as_the_error_advises(lake, api):
+    api.serve(b"Error:\nno data for today")
+    http = {"url": api.url, "retry": {"attempts": 1}}
+    table = {"name": "db.t", "columns": {"id": "long"}}
+    lake.pipeline("p", {"source": {"http": http, "format": "csv"}, "table": table})
+    assert "`do: skip`" in lake.error("run", "p")
+    http["rules"] = [{"status": 200, "body_has": "no data", "do": "skip"}]
+    lake.pipeline("p", {"source": {"http": http, "format": "csv"}, "table": table})
+    lake.tarn("run", "p")
+    assert column(lake, "id") == []
+
+
 @pytest.mark.parametrize(
     ("odd", "option"),
     [

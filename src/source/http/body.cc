@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 
 #include "base/secret.h"
 #include "base/text.h"
@@ -14,6 +13,43 @@
 #include "storage/zip.h"
 
 namespace tarn::crawl {
+namespace {
+
+bool has_credential(const std::string& text) { return redact(text, Secrecy::kCredential) != text; }
+
+// Without its NULs, ASCII in UTF-16 or UTF-32 is plain.
+Result<bool> has_credential(ByteStream& stream) {
+  constexpr std::size_t kBlock = 1 << 20;
+  constexpr std::size_t kOverlap = 64 << 10;
+  std::string text;
+  for (std::size_t read = kBlock; read == kBlock;) {
+    text.erase(0, text.size() - std::min(text.size(), kOverlap));
+    const std::size_t kept = text.size();
+    text.resize(kept + kBlock);
+    read = TRY(stream.read(std::span(text).subspan(kept)));
+    text.resize(kept + read);
+    std::erase(text, '\0');
+    if (has_credential(text)) return true;
+  }
+  return false;
+}
+
+// In any of its files, those that hold no records too.
+Result<bool> archive_has_credential(std::string_view body) {
+  const ZipArchive archive = TRY(ZipArchive::open(TRY(spool(*stream_of(body)))));
+  constexpr std::uint64_t kMostGrowth = 1000;
+  std::uint64_t left = kMostGrowth * body.size();
+  for (const ZipArchive::Entry& entry : archive.entries()) {
+    if (entry.size > left)
+      return fail("it unpacks to over {} times its size, which is too much to search for credentials",
+                  kMostGrowth);
+    left -= entry.size;
+    if (TRY(has_credential(*TRY(archive.read(entry))))) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Result<std::string> unpack_body(http::Response& response, std::size_t limit) {
   std::string charset = http::charset_in(response.headers);
@@ -35,18 +71,22 @@ Result<std::string> unpack_body(http::Response& response, std::size_t limit) {
 
 Status check_hides_no_credential(std::string_view body, const decode::Reading& reading) {
   constexpr std::size_t kSniffedBytes = 256;
-  if (reading.format == decode::Format::kParquet && !ZipArchive::starts(body)) return {};
-  if (!ZipArchive::starts(body) && !body.substr(0, kSniffedBytes).contains('\0')) return {};
+  const bool is_archive = ZipArchive::starts(body);
+  if (!is_archive &&
+      (reading.format == decode::Format::kParquet || !body.substr(0, kSniffedBytes).contains('\0')))
+    return {};
+  if (!knows_credentials()) return {};
   bool has_one = false;
   const auto look = [&](std::int64_t /*position*/, std::span<const decode::FieldValue> record) {
-    has_one |= redact(record[0].text, Secrecy::kCredential) != record[0].text;
+    has_one |= has_credential(record[0].text);
     return Status();
   };
-  // What else is wrong with it is for its judge to say.
-  std::ignore = decode::scan_page(body, reading, std::array{decode::Path()}, look);
-  if (!has_one) return {};
+  // What cannot be read to its end cannot be vouched for.
+  TRY(decode::scan_page(body, reading, std::array{decode::Path()}, look));
+  if (!has_one && !TRY(is_archive ? archive_has_credential(body) : has_credential(*stream_of(body))))
+    return {};
   return fail(
-      "its records repeat a credential, which cannot be replaced inside an archive or in UTF-16, so the page "
+      "it repeats a credential, which cannot be replaced inside an archive or in UTF-16, so the page "
       "is not kept; ask the server for plain UTF-8");
 }
 
@@ -69,7 +109,7 @@ Status check_not_message(std::string_view body, std::int64_t records) {
   if (!is_sentence && (delimiters > 0 || std::ranges::none_of(words, tells_failure))) return {};
   return fail(
       "the answer is a message, and not CSV: {}. If it means that there are no rows, add a rule with "
-      "`body_has` and `do: accept`",
+      "`body_has` and `do: skip`",
       excerpt(text, 400));
 }
 

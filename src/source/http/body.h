@@ -14,8 +14,7 @@ namespace tarn::crawl {
 // charset that its text is then in, unless that is UTF-8.
 Result<std::string> unpack_body(http::Response& response, std::size_t limit);
 
-// Fails if a credential is among the records of a body that hides it from redact(), as an archive or UTF-16
-// does.
+// Fails if a credential may be in a body that hides it from redact(), as an archive or UTF-16 does.
 Status check_hides_no_credential(std::string_view body, const decode::Reading& reading);
 
 // Fails if an answer that should be CSV is a short message, which would pass for a header with no rows.
