@@ -11,6 +11,7 @@
 #include "run/crawl_store.h"
 #include "run/dispatch.h"
 #include "run/extraction.h"
+#include "state/known_files.h"
 #include "storage/local_store.h"
 
 namespace tarn {
@@ -124,6 +125,14 @@ Status record_complete(const RunStore& runs, CrawlRecord& crawl, const raw::Mani
     crawl.bytes += page.size;
     if (kind && kind->tracks_files)
       files.push_back({page.url, page.checksum, crawl.run_id, crawl.pages, page.stamp});
+  }
+  // A file that has gone into another is no longer known: whatever comes to its place is new.
+  for (const raw::Page& page : manifest.pages) {
+    if (!page.absorbs) continue;
+    const std::string uri =
+        TRY(KnownFiles(runs.database(), crawl.pipeline).uri_of(page.absorbs->run_id, page.absorbs->page));
+    if (!uri.empty() && !std::ranges::contains(files, uri, &CrawledFile::uri))
+      files.push_back({uri, "", crawl.run_id, 0});
   }
   return runs.complete(crawl, files);
 }

@@ -38,6 +38,12 @@ Result<std::vector<CrawledFile>> KnownFiles::versions_of(const std::string& uri)
   return versions;
 }
 
+Result<std::string> KnownFiles::uri_of(const std::string& run_id, std::int64_t page) const {
+  const auto rows =
+      TRY(database_->query("SELECT uri FROM crawled_files WHERE run_id = $1 AND page = $2", {run_id, page}));
+  return rows.empty() ? "" : rows[0].text(0);
+}
+
 Status KnownFiles::move(std::span<const Move> moves) const {
   return database_->transaction([&]() -> Status {
     std::set<std::string> run_ids;

@@ -16,6 +16,9 @@ class KnownFiles {
       : database_(&database), pipeline_(std::move(pipeline)) {}
 
   // Gives each its stamp.
+  // Where the file that is this page of a crawl is known to be; empty if it is not.
+  Result<std::string> uri_of(const std::string& run_id, std::int64_t page) const;
+
   Status restamp(std::span<const CrawledFile> files) const;
 
   Result<std::vector<std::string>> uris_with(const std::string& checksum) const;

@@ -171,6 +171,28 @@ def test_file_that_is_compressed_afterwards_is_not_doubled(lake, inbox):
         assert ids(lake) == [1, 2]
 
 
+def test_place_of_a_file_that_went_into_another_is_free_again(lake, inbox):
+    (inbox / "a.csv").replace(inbox / "b.csv")
+    lake.tarn("run", "p")
+    shutil.copy(inbox / "b.csv", inbox / "a.csv")
+    for command in ("run", "run", "replay"):
+        lake.tarn(command, "p")
+        assert ids(lake) == [1, 1]
+
+
+def test_file_that_is_packed_and_unpacked_again_is_not_doubled(lake, inbox):
+    content = (inbox / "a.csv").read_bytes()
+    for name, gone, body in [
+        ("a.csv.gz", "a.csv", gzip.compress(content)),
+        ("a.csv", "a.csv.gz", content),
+    ] * 2:
+        lake.write(f"in/{name}", body)
+        (inbox / gone).unlink()
+        for command in ("run", "replay"):
+            lake.tarn(command, "p")
+            assert ids(lake) == [1, 2]
+
+
 def test_copy_is_new(lake, inbox):
     shutil.copy2(inbox / "a.csv", inbox / "c.csv")
     lake.tarn("run", "p")

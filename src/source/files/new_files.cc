@@ -54,7 +54,8 @@ class MoveFinder {
     for (raw::Page& page : pages) {
       if (known.contains(page.url) && known.at(page.url).checksum == page.checksum) continue;
       auto earlier = TRY(find(page));
-      if (!earlier && !known.contains(page.url)) page.absorbs = TRY(find_unpacked(page));
+      if (!earlier && (!known.contains(page.url) || known.at(page.url).page == 0))
+        page.absorbs = TRY(find_repacked(page));
       if (!earlier) continue;
       if (!TRY(record_.versions_of(page.url)).empty()) {
         page.absorbs = {earlier->run_id, earlier->page};
@@ -108,23 +109,28 @@ class MoveFinder {
     return file;
   }
 
-  // The known file that gzip or zstd has made this one of, and so removed.
-  Result<std::optional<raw::PageRef>> find_unpacked(const raw::Page& page) const {
-    const std::string uri =
+  // The known file that gzip or zstd has packed or unpacked into this one, and so removed.
+  Result<std::optional<raw::PageRef>> find_repacked(const raw::Page& page) const {
+    const std::string plain =
         page.url.substr(0, page.url.size() - extension_of(compression_of(page.url)).size());
-    if (uri == page.url) return std::nullopt;
-    const Known latest = TRY(lake_.runs.known_files(extraction_.pipeline, extraction_.slot.start, {uri}));
-    if (!latest.contains(uri) || !failed_with(lake_.store.stat(uri), ErrorKind::kNotFound))
-      return std::nullopt;
-    return raw::PageRef{latest.at(uri).run_id, latest.at(uri).page};
+    std::vector<std::string> uris{plain};
+    if (plain == page.url) uris = {plain + ".gz", plain + ".zst"};
+    for (const auto& [uri, file] :
+         TRY(lake_.runs.known_files(extraction_.pipeline, extraction_.slot.start, uris))) {
+      if (file.page > 0 && std::ranges::contains(uris, uri) &&
+          failed_with(lake_.store.stat(uri), ErrorKind::kNotFound))
+        return raw::PageRef{file.run_id, file.page};
+    }
+    return std::nullopt;
   }
 
   // So that a replay, and lineage, find the files.
   Status rewrite_manifests(std::span<const KnownFiles::Move> moves) const {
     std::map<std::string, std::map<std::int64_t, std::string>> by_crawl;
     for (const KnownFiles::Move& move : moves) {
-      for (const CrawledFile& version : TRY(record_.versions_of(move.from)))
-        by_crawl[version.run_id][version.page] = move.to;
+      for (const CrawledFile& version : TRY(record_.versions_of(move.from))) {
+        if (version.page > 0) by_crawl[version.run_id][version.page] = move.to;
+      }
     }
     for (const auto& [run_id, uris] : by_crawl) {
       const raw::Folder folder(lake_.store, lake_.warehouse + "/" + TRY(lake_.runs.find(run_id))->folder);
@@ -193,7 +199,7 @@ Result<std::vector<raw::Page>> pages_for_new(const Extraction& extraction, const
     if (const auto found = known.find(page.url); found != known.end()) {
       CrawledFile& earlier = found->second;
       if (earlier.checksum != page.checksum) {
-        log::info("{} has changed, and replaces its earlier rows", shown(page.url));
+        if (earlier.page > 0) log::info("{} has changed, and replaces its earlier rows", shown(page.url));
       } else if (!TRY(is_wanted_again(earlier))) {
         if (std::exchange(earlier.stamp, page.stamp) != page.stamp) touched.push_back(earlier);
         continue;
