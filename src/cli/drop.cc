@@ -18,7 +18,7 @@ Status drop_named_table(const Arguments& arguments, const Lake& lake) {
   TRY(drop_table(lake, table));
   for (const std::string& name : TRY(lake.project.pipeline_names())) {
     if (const auto pipeline = lake.project.pipeline(name);
-        pipeline && pipeline->table && pipeline->table->name == table) {
+        pipeline && pipeline->table && std::ranges::contains(pipeline->table->names(), table)) {
       log::info(
           "{0} still loads it: `tarn replay {0}` rebuilds it, and `tarn drop --pipeline {0}` removes its raw "
           "pages too",

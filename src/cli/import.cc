@@ -40,6 +40,7 @@ Result<TableSettings> table_settings(const Arguments& arguments) {
   TableSettings table{TRY(parse_target_name(arguments.text("--table"))),
                       modes()[arguments.choice<std::size_t>("--mode", mode_names()).value_or(0)]};
   table.key = arguments.all("--key");
+  table.past = table.mode->past;
   table.max_rejects = TRY(arguments.count("--max-rejects", 0));
   // An import has no pipeline file to replay, so overwriting is how its types are changed.
   table.overwrites_types = table.mode->keeps_last_crawl;
@@ -57,7 +58,7 @@ Result<TableSettings> table_settings(const Arguments& arguments) {
     table.declaration.columns.push_back(column);
   }
   if (table.mode->has_unique_key == table.key.empty()) {
-    return fail(ErrorKind::kUsage, "--mode merge and --key go together");
+    return fail(ErrorKind::kUsage, "--key goes together with --mode merge or history");
   }
   return table;
 }
@@ -164,7 +165,7 @@ Command import_command() {
            {.name = "--mode",
             .help = "What to do with the table's rows (default: append)",
             .choices = mode_names()},
-           {"--key", "A column that identifies a row, for --mode merge", kMany},
+           {"--key", "A column that identifies a row, for --mode merge or history", kMany},
            {.name = "--format",
             .help = "Default: by extension",
             .choices = {"json", "jsonl", "csv", "parquet", "xlsx", "xml", "zip"}},

@@ -18,6 +18,10 @@ Status reset_pipeline(const Arguments& arguments) {
       "{} will read the source again from {}, and what it gives then will replace the rows from there on; "
       "rows that it no longer has will be gone",
       join(names, " and "), start);
+  if (!has_position && pipeline.table && pipeline.table->past != Past::kNothing) {
+    log::warn("{} will lose its old versions and deleted rows too; `tarn reset --to` keeps them",
+              pipeline.table->name.text());
+  }
   TRY(arguments.confirm("Reset?", "nothing was changed"));
   TRY(has_position ? reset_to(lake, pipeline, arguments.text("--to")) : reset(lake, pipeline));
   if (arguments.has("--json")) {

@@ -109,6 +109,12 @@ Result<std::optional<Blocker>> table_blocker(const Lake& lake, const Pipeline& p
   return std::nullopt;
 }
 
+Blocker lost_child_blocker(const Pipeline& pipeline, const TableName& child) {
+  return {fmt::format("{} is gone, and a new one would lack the rows of earlier loads. To fill it from raw",
+                      child.text()),
+          "tarn replay " + pipeline.name};
+}
+
 std::optional<Blocker> settings_blocker(const Pipeline& pipeline, const SettingsRecord& settings) {
   if (!settings.forbids_loads()) return std::nullopt;
   const std::string text = fmt::format(

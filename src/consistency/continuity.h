@@ -37,6 +37,9 @@ Result<std::optional<Blocker>> name_blocker(const Lake& lake, const Pipeline& pi
 Result<std::vector<CrawlRecord>> missing_crawls(const Lake& lake, const Pipeline& pipeline,
                                                 const LoadedRecord& record);
 
+// For a child that its parent lists, and that has been dropped or renamed by itself.
+Blocker lost_child_blocker(const Pipeline& pipeline, const TableName& child);
+
 // Another table holds some of the `missing` crawls, so table.name has changed.
 Result<std::optional<Blocker>> table_blocker(const Lake& lake, const Pipeline& pipeline, bool table_exists,
                                              const std::vector<CrawlRecord>& missing);

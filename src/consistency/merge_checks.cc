@@ -31,7 +31,16 @@ Status check_merged(const Lake& lake, const Pipeline& pipeline, const std::vecto
   PendingSnapshot pending(lake.store, merged.metadata);
   TRY(check_merge_key(settings, pending));
   TRY(run_column_checks(settings, pending, {}));
-  return run_sql_checks(lake, settings, tables, TRY(slots_to_check(lake, pipeline, merged)));
+  const std::vector<Slot> slots = TRY(slots_to_check(lake, pipeline, merged));
+  TRY(run_sql_checks(lake, settings, tables, slots));
+  for (const TableSettings* child : settings.descendants()) {
+    const auto found = std::ranges::find(tables, child->name, &Table::name);
+    if (found == tables.end()) continue;
+    PendingSnapshot rows(lake.store, found->metadata);
+    TRY(run_column_checks(*child, rows, {}));
+    TRY(run_sql_checks(lake, *child, tables, slots));
+  }
+  return {};
 }
 
 Status check_all_merged(const Lake& target, const std::vector<Table>& tables) {
@@ -59,7 +68,7 @@ Result<std::vector<Pipeline>> pipelines_that_check(const Lake& lake, const std::
         return fail("the checks of {} cannot be read: {}", table.name.text(), pipeline.error().message);
       }
     } else if (const auto& table = pipeline->table;
-               table && (table->mode->has_unique_key || !table->checks.empty()) &&
+               table && (table->mode->has_unique_key || !table->checks.empty() || !table->children.empty()) &&
                std::ranges::contains(tables, table->name, &Table::name)) {
       pipelines.push_back(std::move(*pipeline));
     }

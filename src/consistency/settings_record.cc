@@ -15,6 +15,7 @@ namespace {
 
 // Where each crawl holds only what was new: `cursor` or `files`. It is noted, and not compared.
 constexpr auto kChainKey = "parts";
+constexpr auto kDeleteMissingKey = "table.delete_missing";
 
 std::string short_digest(std::string_view text) {
   return text.empty() ? "" : fmt::format("{:016x}", static_cast<std::uint64_t>(fingerprint(text)));
@@ -36,6 +37,15 @@ std::string describe_columns(const decode::Declaration& declaration) {
   return fmt::to_string(fmt::join(lines, "\n"));
 }
 
+std::string describe_children(const TableSettings& table) {
+  std::set<std::string> lines;
+  for (const TableSettings* child : table.descendants()) {
+    lines.insert(fmt::format("{} {} {}", child->name.name.substr(table.name.name.size()),
+                             decode::to_text(child->records), describe_columns(child->declaration)));
+  }
+  return fmt::to_string(fmt::join(lines, "\n"));
+}
+
 // A setting at its default is left out, so that a later version can add one.
 std::map<std::string, std::string> settings_in_file(const Pipeline& pipeline) {
   const TableSettings& table = *pipeline.table;
@@ -43,6 +53,12 @@ std::map<std::string, std::string> settings_in_file(const Pipeline& pipeline) {
       {"table.mode", table.mode->name}, {"table.columns", short_digest(describe_columns(table.declaration))}};
   settings.merge(table.mode->describe(table));
   if (table.where) settings["table.where"] = short_digest(trim(table.where->source().source));
+  if (table.delete_when)
+    settings["table.delete_when"] = short_digest(trim(table.delete_when->source().source));
+  if (table.delete_missing) settings[kDeleteMissingKey] = "true";
+  if (table.past == Past::kDeletedRows) settings["table.deletes"] = "soft";
+  if (!table.unchanged.empty()) settings["table.unchanged"] = decode::to_text(table.unchanged);
+  settings["table.children"] = short_digest(describe_children(table));
   if (pipeline.query()) settings["source.sql"] = short_digest(trim(pipeline.query()->sql.source().source));
   if (pipeline.is_chain()) settings[kChainKey] = pipeline.tracks_files() ? "files" : "cursor";
   std::erase_if(settings, [](const auto& setting) { return setting.second.empty(); });
@@ -93,15 +109,17 @@ std::string SettingsRecord::edited_keys() const {
 }
 
 bool SettingsRecord::forbids_loads() const {
-  return differs("table.mode") || differs("table.key") || differs("table.order_by");
+  return differs("table.mode") || differs("table.key") || differs("table.order_by") ||
+         differs("table.deletes") || forbids_replay();
 }
 
 bool SettingsRecord::forbids_replay() const {
-  if (!differs("table.mode") || !stored_.contains(kChainKey)) return false;
+  if ((!differs("table.mode") && !differs(kDeleteMissingKey)) || !stored_.contains(kChainKey)) return false;
   const Mode* then = find_mode(stored_.at("table.mode"));
   const Mode& now = *find_mode(present_.at("table.mode"));
-  if (stored_.at(kChainKey) == "cursor") return now.keeps_last_crawl;
-  return !then || then->needs_full_crawls != now.needs_full_crawls;
+  if (stored_.at(kChainKey) == "cursor") return now.keeps_last_crawl || present_.contains(kDeleteMissingKey);
+  return !then || (then->needs_full_crawls || stored_.contains(kDeleteMissingKey)) !=
+                      (now.needs_full_crawls || present_.contains(kDeleteMissingKey));
 }
 
 iceberg::Properties::value_type SettingsRecord::after(const Ranges& redone) const {

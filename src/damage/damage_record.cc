@@ -38,7 +38,7 @@ struct DamageEntry {
 
 Result<std::string> version_with_companions(const Lake& lake, const TableName& table) {
   std::string version;
-  for (const TableName& name : with_companions(table))
+  for (const TableName& name : with_companions(lake, table))
     version += base_name(TRY(metadata_location_of(lake, name)));
   return version;
 }

@@ -60,7 +60,7 @@ Status Salvage::refresh() {
   salvaged_.clear();
   earlier_ = {.branch = lake_.branch,
               .note = {.message = "Set aside the damaged metadata of " + table_.text()}};
-  for (const TableName& name : with_companions(table_)) {
+  for (const TableName& name : with_companions(lake_, table_)) {
     auto found = lake_.catalog.find_table(lake_.branch, name);
     const bool is_unreadable = failed_with(found, ErrorKind::kDamaged);
     std::optional<Table> table = TRY(is_unreadable ? go_back(name) : std::move(found));

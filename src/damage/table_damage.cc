@@ -61,17 +61,22 @@ std::string Repair::text() const {
   return commands.empty() ? advice : fmt::format("To rebuild the table, run `{}`", join(commands, "` and `"));
 }
 
-std::vector<TableName> with_companions(const TableName& table) {
+std::vector<TableName> with_companions(const Lake& lake, const TableName& table) {
   std::vector<TableName> all{table};
-  all.append_range(companions_of(table));
+  all.append_range(companions_of(lake.catalog, lake.branch, table));
   return all;
 }
 
 TableName owner_of(const Lake& lake, const TableName& table) {
-  TableName owner{table.space, table.name.substr(0, table.name.rfind('_'))};
-  const bool is_companion = std::ranges::contains(companions_of(owner), table) &&
-                            !metadata_location_of(lake, owner).value_or("").empty();
-  return is_companion ? owner : table;
+  for (std::size_t end = table.name.find('_'); end != std::string::npos;
+       end = table.name.find('_', end + 1)) {
+    TableName owner{table.space, table.name.substr(0, end)};
+    if (!metadata_location_of(lake, owner).value_or("").empty() &&
+        std::ranges::contains(companions_of(lake.catalog, lake.branch, owner), table)) {
+      return owner;
+    }
+  }
+  return table;
 }
 
 Result<std::string> metadata_location_of(const Lake& lake, const TableName& table) {
@@ -84,7 +89,7 @@ Result<std::string> metadata_location_of(const Lake& lake, const TableName& tabl
 
 Result<TableDamage> find_damage(const Lake& lake, const TableName& table, iceberg::Inspector& inspector) {
   TableDamage damage{table};
-  for (const TableName& name : with_companions(table)) {
+  for (const TableName& name : with_companions(lake, table)) {
     const auto found = lake.catalog.find_table(lake.branch, name);
     if (failed_with(found, ErrorKind::kDamaged)) {
       damage.files[TRY(metadata_location_of(lake, name))] = found.error().message;

@@ -35,7 +35,7 @@ struct Repair {
 };
 
 // The table, and then its companions, whether or not they exist.
-std::vector<TableName> with_companions(const TableName& table);
+std::vector<TableName> with_companions(const Lake& lake, const TableName& table);
 // The table whose companion this is, or else the same.
 TableName owner_of(const Lake& lake, const TableName& table);
 // Also where that file is damaged. Empty if there is no such table.

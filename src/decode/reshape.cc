@@ -4,39 +4,12 @@
 #include <algorithm>
 
 #include "decode/column.h"
-#include "decode/json_walk.h"
+#include "decode/members.h"
 #include "decode/names.h"
 #include "storage/arrow_status.h"
 
 namespace tarn::decode {
 namespace {
-
-// Checks and consumes a value, and returns its text.
-std::string_view take(JsonWalker& json) {
-  const JsonWalker::Mark start = json.mark();
-  json.skip(1);
-  return json.text_since(start);
-}
-
-void append_member(std::string& out, std::string_view raw_key, std::string_view value) {
-  out.append(out.ends_with('{') ? "\"" : ",\"").append(raw_key).append("\":").append(value);
-}
-
-// Consumes a record, and visits the members that the decoder sees in it.
-template <typename Visit>
-void for_each_member(JsonWalker& json, Visit visit) {
-  if (json.peek() == '{') {
-    for (bool more = json.enter('}'); more; more = json.next('}')) {
-      const std::string_view key = json.take_key();
-      visit(key, take(json));
-    }
-  } else if (json.peek() == '[') {
-    std::size_t place = 0;
-    for (bool more = json.enter(']'); more; more = json.next(']')) visit(std::to_string(place++), take(json));
-  } else {
-    visit("value", take(json));
-  }
-}
 
 // Each entry becomes an object, with `$key` in front.
 void entries_to_rows(JsonWalker& json, std::string& rows) {

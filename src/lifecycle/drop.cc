@@ -23,7 +23,7 @@ namespace {
 
 Result<std::vector<TableMove>> moves_to_drop(const Lake& lake, const TableName& table) {
   std::vector<TableMove> moves;
-  for (const TableName& companion : companions_of(table)) {
+  for (const TableName& companion : companions_of(lake.catalog, lake.branch, table)) {
     if (!TRY(metadata_location_of(lake, companion)).empty()) moves.push_back({companion});
   }
   moves.push_back({table});
@@ -86,7 +86,7 @@ Status remove_rows(const Lake& lake, const TableName& name, const std::vector<Cr
 
   std::vector<TableChange> changes;
   const auto ranking = TRY(shared_ranking(lake, name));
-  for (const TableName& companion : companions_of(name)) {
+  for (const TableName& companion : companions_of(name, base->metadata.properties)) {
     if (!std::ranges::contains(family, companion, &TableMove::from)) continue;
     auto change =
         TRY(ranking && companion == tombstones_of(name) ? uncover_rows(lake, *ranking, origins, rows)

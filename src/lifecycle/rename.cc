@@ -110,7 +110,8 @@ Status rename_table(const Lake& lake, const std::string& from, const TableName& 
                 "there is a table {0} already; choose another name, or first `tarn drop {0}`", to.text());
   }
   std::vector<TableMove> moves;
-  for (const auto& [one, other] : std::views::zip(companions_of(old), companions_of(to))) {
+  for (const auto& [one, other] : std::views::zip(companions_of(old, table->metadata.properties),
+                                                  companions_of(to, table->metadata.properties))) {
     if (TRY(lake.catalog.find_table(lake.branch, one))) moves.push_back({one, other});
   }
   moves.push_back({old, to});

@@ -76,6 +76,11 @@ class Loader {
     superseded_ = !TRY(add_to(plan, crawl_, table.record));
     if (superseded_) plan.title += ", superseded";
     plan.guard_uncovered = !plan.to_apply.empty();
+    if (!plan.to_apply.empty() && (table_.builds_on_past() || table_.delete_when)) {
+      plan.is_late = std::ranges::any_of(
+          TRY(lake_.runs.complete_between(crawl_.pipeline, plan.to_apply[0].slot + 1us, Timestamp::max())),
+          [&](const CrawlRecord& other) { return table.record.contains(other); });
+    }
     plan.from_scratch = table.base && !superseded_ && table_.overwrites_types;
     return plan;
   }
@@ -111,7 +116,8 @@ class Loader {
 
   // Whether the table has a later version of one of this crawl's files, whose old rows must then stay out.
   Result<bool> has_newer_files(const LoadedRecord& record) const {
-    if (!pipeline_.tracks_files() || !crawl_.published || superseded_ || table_.mode->keeps_last_crawl)
+    if (!pipeline_.tracks_files() || !crawl_.published || superseded_ || table_.mode->keeps_last_crawl ||
+        !table_.withdraws_replaced_files())
       return false;
     std::vector<std::string> uris;
     for (const raw::Page& page : TRY(lake_.folder_of(crawl_).read_manifest()).pages) {
@@ -138,17 +144,19 @@ class Loader {
     plan.to_record = to_record;
     applied_at_ =
         std::ranges::find(plan.to_apply, crawl_.run_id, &CrawlRecord::run_id) - plan.to_apply.begin();
+    const char* why = table_.builds_on_past() || table_.delete_when
+                          ? "this crawl changes what other crawls have built on"
+                          : "this crawl withdraws rows that had replaced others";
     for (const CrawlRecord& needed : plan.to_apply) {
       if (!pipeline_.is_remote() || needed.run_id == crawl_.run_id || TRY(can_load_again(lake_, needed)))
         continue;
       return fail(
-          "this crawl withdraws rows that had replaced others, and the raw pages of those in {} are pruned "
-          "or "
-          "missing. To keep the rows that the table has, run `tarn skip {} --slot {}`",
-          format_timestamp(needed.slot), crawl_.pipeline, format_timestamp(crawl_.slot));
+          "{}, and the raw pages of those in {} are pruned or missing. To keep the rows that the table has, "
+          "run `tarn skip {} --slot {}`",
+          why, format_timestamp(needed.slot), crawl_.pipeline, format_timestamp(crawl_.slot));
     }
     if (plan.to_apply.size() > 1) {
-      log::info("this crawl withdraws rows that had replaced others; rebuilding those from raw");
+      log::info("{}; rebuilding those from raw", why);
     }
     return table.complete(std::move(plan), inputs_, competing);
   }

@@ -5,27 +5,48 @@
 
 #include "base/text.h"
 #include "stage/retyping.h"
+#include "state/known_files.h"
 #include "table/mode/mode.h"
 #include "table/rejects.h"
 #include "table/self_compaction.h"
 
 namespace tarn {
 
-std::int64_t count_rows(const StagedCrawl& crawl) {
-  return std::ranges::fold_left(std::views::transform(crawl.files.rows, &iceberg::DataFile::record_count),
-                                std::int64_t{0}, std::plus());
+namespace {
+
+// Why the keys that a crawl lacks may still be in the source; empty if it is the whole set.
+std::string gap_in(const StagedCrawl& staged) {
+  constexpr int kNoContent = 204;
+  const raw::Manifest& manifest = staged.crawl->manifest;
+  if (!staged.findings.rejects.empty()) return "has rejected records";
+  if (std::ranges::any_of(manifest.skipped_requests,
+                          [](const raw::Page& page) { return page.status != kNoContent; }))
+    return "has skipped requests";
+  return manifest.cursor_field.empty() ? "" : "went by a cursor";
 }
 
-PendingLoad::PendingLoad(const LoadTarget& target, const LoadPlan& plan, const Staged& staged, TableEdit edit)
+}  // namespace
+
+std::int64_t count_rows(const StagedCrawl& crawl) {
+  std::int64_t rows = 0;
+  for (const auto* group : {&crawl.files.rows, &crawl.files.partial}) {
+    for (const iceberg::DataFile& file : *group) rows += file.record_count;
+  }
+  return rows;
+}
+
+PendingLoad::PendingLoad(const LoadTarget& target, const LoadPlan& plan, const StagedLoad& load,
+                         TableEdit edit)
     : target_(target),
       context_(target.context),
       table_(target.table),
       plan_(plan),
-      staged_(staged),
+      staged_(load.staged()),
       edit_(std::move(edit)),
       metadata_(edit_.metadata()),
       outdated_(plan.outdated),
-      rows_(context_.store, metadata_) {}
+      rows_(context_.store, metadata_),
+      children_(context_, table_, plan, load.children(), rows_) {}
 
 Result<bool> PendingLoad::apply() {
   const Mode& mode = *table_.mode;
@@ -34,42 +55,81 @@ Result<bool> PendingLoad::apply() {
   if (!staged_.retyped.empty() && !drops_all) TRY(rewrite_retyped(rows_, staged_.retyped));
 
   TRY(open_tombstones());
+  TRY(remove_stray_tombstones());
+  const Fold fold = describe_fold();
+  const bool folds = !plan_.is_shared && TRY(needs_fold(fold));
+
   std::vector<Incoming> incoming;
   for (const StagedCrawl& crawl : staged_.crawls) {
     incoming.push_back({crawl.crawl->record, crawl.files.rows});
-    if (!crawl.files.deleted.empty())
-      incoming.back().tombstones = TRY(tombstones_->write(crawl.files.deleted));
+    std::vector<iceberg::DataFile> ended = crawl.files.excluded;
+    ended.append_range(crawl.files.deleted);
+    if (!folds && !ended.empty()) incoming.back().tombstones = TRY(tombstones_->write(ended));
   }
-  TRY(remove_stray_tombstones());
-
   const bool ranks_tombstones = tombstones_ && !mode.tombstone_columns(table_).empty();
   const ModeContext context{context_.runs, table_, rows_,
                             ranks_tombstones ? &tombstones_->pending() : nullptr};
   if (plan_.guard_uncovered && !plan_.from_scratch && !outdated_.empty() &&
-      TRY(mode.may_uncover_rows(context, outdated_, incoming))) {
+      (folds || TRY(mode.may_uncover_rows(context, outdated_, incoming)))) {
     return false;
   }
 
   TRY(drops_all ? rows_.drop_all() : outdated_.remove_from(rows_));
   if (tombstones_) TRY(outdated_.remove_from(tombstones_->pending()));
-  for (const Incoming& one : incoming) TRY(mode.add(context, one));
-  if (plan_.is_shared && tombstones_) {
-    TRY(resolve_shared_merge({context_, table_, target_.shared, target_.pipeline, rows_,
-                              tombstones_->pending(), !outdated_.empty()}));
+  TRY(children_.remove(outdated_, drops_all));
+  if (folds) {
+    if (!TRY(run_fold(fold))) return false;
   } else {
-    TRY(mode.finish(context));
+    if (plan_.is_shared && TRY(has_unranked_deletes(fold))) {
+      return fail(
+          "a delete has no value in table.order_by, so it cannot be ranked against the other pipelines that "
+          "load {}; give this one a table of its own",
+          table_.name.text());
+    }
+    TRY(add_by_mode(context, incoming));
   }
+  if (!children_.rows().empty()) TRY(follow_parent(table_, rows_, outdated_, drops_all, children_.rows()));
   return true;
 }
 
+Fold PendingLoad::describe_fold() {
+  Fold fold{table_, rows_, tombstones_ ? &tombstones_->pending() : nullptr, children_.rows(),
+            staged_.of_partial_rows};
+  fold.is_late = plan_.is_late;
+  if (!outdated_.empty()) fold.redoes_from = plan_.first_slot;
+  for (const StagedCrawl& staged : staged_.crawls) {
+    const CrawlRecord& crawl = staged.crawl->record;
+    const std::string gap = table_.delete_missing ? gap_in(staged) : "";
+    if (!gap.empty() && plan_.guard_uncovered)
+      log::warn("the crawl of {} {}, so table.delete_missing deletes nothing for it",
+                format_timestamp(crawl.slot), gap);
+    fold.crawls.push_back({crawl.run_id, crawl.span(), staged.files, table_.delete_missing && gap.empty()});
+  }
+  return fold;
+}
+
+Status PendingLoad::add_by_mode(const ModeContext& context, const std::vector<Incoming>& incoming) {
+  for (const Incoming& one : incoming) TRY(table_.mode->add(context, one));
+  if (!plan_.is_shared || !tombstones_) return table_.mode->finish(context);
+  return resolve_shared_merge({context_, table_, target_.shared, target_.pipeline, rows_,
+                               tombstones_->pending(), !outdated_.empty()});
+}
+
 Status PendingLoad::add_replaced_files() {
+  if (!table_.withdraws_replaced_files()) return {};
+  const KnownFiles known(context_.runs.database(), target_.pipeline);
   for (const StagedCrawl& staged : staged_.crawls) {
     for (const raw::Page& page : staged.crawl->manifest.pages) {
-      if (page.absorbs) outdated_.add(page.absorbs->run_id, page.absorbs->page);
-      if (!page.replaces) continue;
+      std::vector<std::string> uris;
+      if (page.replaces) uris.push_back(page.url);
+      if (page.absorbs) {
+        outdated_.add(page.absorbs->run_id, page.absorbs->page);
+        uris.push_back(TRY(known.uri_of(page.absorbs->run_id, page.absorbs->page)));
+      }
       // After a rollback, or on another branch, the table may hold an older version than the last.
-      for (const CrawledFile& earlier : TRY(context_.runs.earlier_versions(staged.crawl->record, page.url))) {
-        outdated_.add(earlier.run_id, earlier.page);
+      for (const std::string& uri : uris) {
+        for (const CrawledFile& earlier : TRY(context_.runs.earlier_versions(staged.crawl->record, uri)))
+          outdated_.add(earlier.run_id, earlier.page);
       }
     }
   }
@@ -79,8 +139,12 @@ Status PendingLoad::add_replaced_files() {
 Status PendingLoad::open_tombstones() {
   // A table that needs none may still have those of an earlier mode, which go with their crawls.
   if (table_.mode->tombstone_columns(table_).empty() && outdated_.empty() && !plan_.from_scratch) return {};
-  const bool will_add = std::ranges::any_of(
-      staged_.crawls, [](const StagedCrawl& crawl) { return !crawl.files.deleted.empty(); });
+  bool will_add = std::ranges::any_of(staged_.crawls, [](const StagedCrawl& crawl) {
+    return !crawl.files.excluded.empty() || !crawl.files.deleted.empty();
+  });
+  // A history has its deletes in its rows, and needs tombstones only for their ranks.
+  if (table_.past == Past::kVersions)
+    will_add = !table_.order_by.empty() && (will_add || table_.delete_missing);
   tombstones_ = TRY(Tombstones::open(context_, table_, rows_,
                                      {will_add, plan_.from_scratch || !plan_.base, plan_.is_shared}));
   return {};
@@ -113,12 +177,14 @@ Status PendingLoad::check(const CheckObserver& on_check) {
   changes.replaces_rows = !table_.mode->only_appends || !outdated_.empty();
   changes.summary = {{"tarn.pipeline", target_.pipeline}, {"tarn.run-id", last.run_id}};
   if (!checked.empty()) changes.summary[kCheckedKey] = checked;
+  std::vector<Table> tables = TRY(children_.add_snapshots(edit_, changes, on_check));
   LoadedRecord record = plan_.record;
   for (const CrawlRecord& crawl : plan_.to_record) record.add(crawl);
   TRY(record.commit_with(edit_, context_.store, changes, context_.clock.now()));
   if (changes.starts_empty) TRY(edit_.forget_sourceless_specs());
-  return run_sql_checks(context_, table_, {Table{table_.name, "", edit_.metadata()}}, {last.span()},
-                        on_check);
+  tables.push_back({table_.name, "", edit_.metadata()});
+  TRY(run_sql_checks(context_, table_, tables, {last.span()}, on_check));
+  return children_.run_sql_checks(tables, last.span(), on_check);
 }
 
 Status PendingLoad::commit(std::int64_t rows) {
@@ -127,13 +193,9 @@ Status PendingLoad::commit(std::int64_t rows) {
   if (!TRY(context_.catalog.commits_tables_together())) {
     for (const CrawlRecord& crawl : plan_.to_apply) outdated.add(crawl.run_id);
   }
-  std::vector<CrawlRejects> rejects;
-  rejects.reserve(staged_.crawls.size());
-  for (const StagedCrawl& crawl : staged_.crawls)
-    rejects.push_back({crawl.crawl->record, crawl.findings.rejects});
 
-  std::vector<TableChange> tables;
-  if (auto change = TRY(change_rejects(context_, table_, outdated, rejects)))
+  std::vector<TableChange> tables = TRY(children_.changes(outdated));
+  if (auto change = TRY(change_rejects(context_, table_, outdated, rejects_in(staged_))))
     tables.push_back(std::move(*change));
   if (auto change = tombstones_ ? TRY(tombstones_->change()) : std::nullopt)
     tables.push_back(std::move(*change));
@@ -145,6 +207,7 @@ Status PendingLoad::commit(std::int64_t rows) {
 
 std::vector<iceberg::DataFile> PendingLoad::keep() {
   rows_.keep();
+  children_.keep();
   if (tombstones_) tombstones_->pending().keep();
   return rows_.changes().added;
 }

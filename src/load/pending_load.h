@@ -4,9 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "load/pending_children.h"
 #include "load/plan.h"
-#include "stage/staging.h"
+#include "load/staged_load.h"
 #include "table/checks.h"
+#include "table/fold/fold.h"
 #include "table/mode/shared_merge.h"
 #include "table/tombstones.h"
 
@@ -25,15 +27,16 @@ struct LoadTarget {
 class PendingLoad {
  public:
   // All but the edit must outlive it.
-  PendingLoad(const LoadTarget& target, const LoadPlan& plan, const Staged& staged, TableEdit edit);
+  PendingLoad(const LoadTarget& target, const LoadPlan& plan, const StagedLoad& load, TableEdit edit);
 
-  // Works out the next snapshot by the table's mode. False if LoadPlan::guard_uncovered has stopped it.
+  // Works out the next snapshot by the table's mode. False if LoadPlan::guard_uncovered or is_late has
+  // stopped it.
   Result<bool> apply();
 
   // Runs the checks on the table as the commit would leave it.
   Status check(const CheckObserver& on_check);
 
-  // With the rejects and the tombstones. `rows` is for its message.
+  // With the rejects, the tombstones and the children. `rows` is for its message.
   Status commit(std::int64_t rows);
 
   // For a commit that has landed, or may have. Returns the table's new files.
@@ -44,6 +47,8 @@ class PendingLoad {
  private:
   Status add_replaced_files();
   Status open_tombstones();
+  Fold describe_fold();
+  Status add_by_mode(const ModeContext& context, const std::vector<Incoming>& incoming);
   Status remove_stray_tombstones();
 
   const LoadTarget& target_;
@@ -56,6 +61,7 @@ class PendingLoad {
   RowOrigins outdated_;
   PendingSnapshot rows_;
   std::unique_ptr<Tombstones> tombstones_;
+  PendingChildren children_;
   bool has_sent_commit_ = false;
 };
 

@@ -1,8 +1,44 @@
 #include "load/pipeline_table.h"
 
+#include "table/sole_writer.h"
 #include "table/system_columns.h"
 
 namespace tarn {
+
+namespace {
+
+// `is_rebuilt` if the plan makes all of the pipeline's rows anew.
+Result<std::map<TableName, Table>> find_children(const PipelineTable& parent, bool is_rebuilt) {
+  const Lake& lake = parent.lake;
+  const TableSettings& table = *parent.pipeline.table;
+  if (!table.children.empty() && !TRY(lake.catalog.commits_tables_together())) {
+    return fail(ErrorKind::kUsage,
+                "table.children needs a catalog that commits several tables at once, and this one does not");
+  }
+  const auto known =
+      parent.base ? children_of(table.name, parent.base->metadata.properties) : std::vector<TableName>();
+  std::map<TableName, Table> children;
+  for (const TableName& name : known) {
+    if (auto child = TRY(lake.catalog.find_table(lake.branch, name)))
+      children.emplace(name, *std::move(child));
+  }
+  for (const TableSettings* child : table.descendants()) {
+    if (children.contains(child->name)) continue;
+    const std::string name = child->name.text();
+    if (std::ranges::contains(known, child->name) && !is_rebuilt)
+      TRY(stop_at(lost_child_blocker(parent.pipeline, child->name)));
+    const auto other = TRY(lake.catalog.find_table(lake.branch, child->name));
+    if (other && !is_placeholder(other->metadata)) {
+      return fail(ErrorKind::kUsage,
+                  "there is a table {0} already; give the child another name, or first `tarn drop {0}`",
+                  name);
+    }
+    if (other) children.emplace(child->name, *other);
+  }
+  return children;
+}
+
+}  // namespace
 
 LoadPlan rebuilding(const TableSettings& table, const std::vector<CrawlRecord>& all, std::string title) {
   LoadPlan plan{.to_apply = counting(all), .to_record = all, .title = std::move(title)};
@@ -36,6 +72,7 @@ Result<LoadPlan> PipelineTable::complete(LoadPlan plan, const std::optional<Inpu
         "or set another table.name and run `tarn replay`",
         table.name.text(), kRunIdColumn);
   }
+  TRY(check_sole_writer(table, base, record, id, !is_import(pipeline.name)));
   plan.base = base;
   plan.record = record;
   plan.is_shared = table.mode->has_unique_key && !record.has_only(id);
@@ -47,6 +84,9 @@ Result<LoadPlan> PipelineTable::complete(LoadPlan plan, const std::optional<Inpu
     plan.outdated.add(crawl.run_id);
     if (crawl.pipeline_id == id) anew.add(crawl.number);
   }
+  plan.first_slot = plan.to_apply.empty() ? Timestamp::max() : plan.to_apply[0].slot;
+  for (const CrawlRecord& crawl : withdrawn) plan.first_slot = std::min(plan.first_slot, crawl.slot);
+  plan.children = TRY(find_children(*this, record.numbers(id).without(anew).empty()));
   if (inputs && !plan.to_apply.empty()) {
     const auto [property, sealed] =
         TRY(record_inputs(lake, pipeline, base, *inputs, record.numbers(id), anew));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,12 +17,15 @@ struct LoadPlan {
   RowOrigins outdated;                 // rows that go first
   bool from_scratch = false;           // every row goes, and no stored type binds
   bool guard_uncovered = false;        // commit nothing if outdated rows may have hidden others
-  std::string title;                   // of the commit
+  bool is_late = false;  // the table holds a later slot than one that is applied, and that can matter
+  std::string title;     // of the commit
 
   // From PipelineTable::complete().
   std::optional<Table> base;
-  LoadedRecord record;     // that the commit has, but for `to_record`
-  bool is_shared = false;  // other pipelines merge into the table too
+  LoadedRecord record;                  // that the commit has, but for `to_record`
+  Timestamp first_slot;                 // of the crawls that are applied or withdrawn
+  std::map<TableName, Table> children;  // those that exist, also if the file no longer has them
+  bool is_shared = false;               // other pipelines merge into the table too
 };
 
 }  // namespace tarn

@@ -13,7 +13,7 @@ namespace {
 
 bool runs_sql(const Pipeline& pipeline) {
   const TableSettings& table = *pipeline.table;
-  return pipeline.query() || table.where ||
+  return pipeline.query() || table.where || table.delete_when || !table.children.empty() ||
          std::ranges::contains(table.checks, Check::Kind::kSql, &Check::kind);
 }
 
@@ -31,6 +31,7 @@ Result<std::unique_ptr<StagedLoad>> StagedLoad::of(const Lake& lake, const Pipel
     request.backend = spark_staging(lake.project, lake.store, *pipeline.source);
   }
   load->staged_ = TRY(stage(lake, request));
+  TRY(stage_children(lake, request, *load->staged_, plan.children, load->children_));
   load->is_from_scratch_ = plan.from_scratch;
   return load;
 }
@@ -41,7 +42,8 @@ Status StagedLoad::open_crawls(const Lake& lake, const Pipeline& pipeline, const
     raw::Manifest manifest = TRY(lake.folder_of(record).read_manifest());
     for (const raw::Page& page : manifest.pages) {
       for (const auto& earlier : {page.replaces, page.absorbs}) {
-        if (earlier) replaced[earlier->run_id].insert(earlier->page);
+        if (earlier && pipeline.table->withdraws_replaced_files())
+          replaced[earlier->run_id].insert(earlier->page);
       }
     }
     crawls_.push_back({record, std::move(manifest)});
@@ -64,6 +66,9 @@ StagedLoad::~StagedLoad() {
     std::erase_if(crawl.files.rows, [&](const iceberg::DataFile& file) { return kept_.contains(file.path); });
   }
   discard(store_, *staged_);
+  for (const StagedChild& child : children_) {
+    if (child.staged) discard(store_, *child.staged);
+  }
 }
 
 std::optional<TableEdit> StagedLoad::edit_for(const LoadPlan& plan) const {
@@ -72,6 +77,9 @@ std::optional<TableEdit> StagedLoad::edit_for(const LoadPlan& plan) const {
   if (!staged_->retyped.empty() || plan.from_scratch != is_from_scratch_ ||
       !std::ranges::equal(crawls_, plan.to_apply, {}, run_id, &CrawlRecord::run_id)) {
     return std::nullopt;
+  }
+  for (const StagedChild& child : children_) {
+    if (!child.staged->retyped.empty() || !child.edit_on(plan.children)) return std::nullopt;
   }
   return staged_->edit.rebased(plan.base);
 }

@@ -8,7 +8,7 @@
 
 #include "lake/lake.h"
 #include "load/plan.h"
-#include "stage/staging.h"
+#include "stage/child_staging.h"
 
 namespace tarn {
 
@@ -25,8 +25,9 @@ class StagedLoad {
   ~StagedLoad();
 
   const Staged& staged() const { return *staged_; }
+  const StagedChildren& children() const { return children_; }
 
-  // Its schema and spec on the base of a newer plan. None if that needs other files.
+  // Its schema and spec on the base of a newer plan. None if that, or a child, needs other files.
   std::optional<TableEdit> edit_for(const LoadPlan& plan) const;
 
   // A commit may have landed with these.
@@ -40,6 +41,7 @@ class StagedLoad {
   std::vector<OpenCrawl> crawls_;
   bool is_from_scratch_ = false;
   std::optional<Staged> staged_;
+  StagedChildren children_;
   std::set<std::string> kept_;
 };
 

@@ -58,7 +58,7 @@ class LoadSteps {
         if (plan_) edit_ = load_->edit_for(*plan_);
         if (!edit_) break;
       }
-      PendingLoad pending(target_, *plan_, load_->staged(), *std::exchange(edit_, std::nullopt));
+      PendingLoad pending(target_, *plan_, *load_, *std::exchange(edit_, std::nullopt));
       if (!TRY(pending.apply())) {
         uncovers_rows_ = true;
         continue;
@@ -75,6 +75,9 @@ class LoadSteps {
     for (const StagedCrawl& crawl : load_->staged().crawls) {
       result.rows.push_back(count_rows(crawl));
       result.rejects += std::ssize(crawl.findings.rejects);
+    }
+    for (const StagedChild& child : load_->children()) {
+      for (const CrawlRejects& crawl : rejects_in(*child.staged)) result.rejects += std::ssize(crawl.rejects);
     }
     const Status status = pending.commit(std::ranges::fold_left(result.rows, std::int64_t{0}, std::plus()));
     if (!pending.has_sent_commit()) return status;

@@ -16,8 +16,7 @@ Result<std::set<TableName>> tables_of_pipelines(const Lake& lake) {
   for (const std::string& name : TRY(lake.project.pipeline_names())) {
     const auto pipeline = lake.project.pipeline(name);
     if (!pipeline || !pipeline->table) continue;
-    tables.insert(pipeline->table->name);
-    tables.insert_range(companions_of(pipeline->table->name));
+    tables.insert_range(pipeline->table->names_with_companions());
   }
   return tables;
 }

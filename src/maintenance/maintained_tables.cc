@@ -41,7 +41,7 @@ Result<std::vector<MaintainedTable>> maintained_tables(const Lake& lake) {
     if (asks_for_a_layout((*table)->metadata)) laid_out.insert(name);
     if (const auto record = LoadedRecord::of(lake.runs, *table); !record || record->ids().empty()) continue;
     own.insert(name);
-    own.insert_range(companions_of(name));
+    own.insert_range(companions_of(name, (*table)->metadata.properties));
   }
   std::vector<MaintainedTable> tables;
   for (const TableName& name : names) {

@@ -19,6 +19,11 @@ bool Pipeline::is_by_slot() const {
          (asks_for_slot() || !parent().empty() || (!is_remote() && table && table->has_slot_columns));
 }
 
+bool Pipeline::crawls_only_parts() const {
+  if (tracks_files()) return !table || !table->needs_full_crawls();
+  return is_incremental() || (uses("slot.start") && uses("slot.end"));
+}
+
 bool Pipeline::is_current_only() const {
   return schedule && is_remote() && !is_incremental() && !is_by_slot();
 }
@@ -40,7 +45,9 @@ bool Pipeline::reads(const TableName& other) const {
 }
 
 bool Pipeline::depends_on(const Pipeline& input) const {
-  return name != input.name && (parent() == input.name || (input.table && reads(input.table->name)));
+  const auto is_read = [&](const TableName& one) { return reads(one); };
+  return name != input.name &&
+         (parent() == input.name || (input.table && std::ranges::any_of(input.table->names(), is_read)));
 }
 
 bool Pipeline::needs_rising_slots() const {

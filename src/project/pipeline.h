@@ -57,6 +57,8 @@ struct Pipeline {
   // Whether what it asks of its source depends on the slot.
   bool asks_for_slot() const { return uses("slot.start") || uses("slot.end"); }
   bool uses(std::string_view variable) const;
+  // A crawl has what is new since the last, or what lies between the two ends of its slot.
+  bool crawls_only_parts() const;
   // Each slot has data of its own, which can be fetched at any time.
   bool is_by_slot() const;
   // A run gets all that the runs before it have missed.

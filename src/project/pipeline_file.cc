@@ -46,6 +46,12 @@ Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name,
         "key");
   }
 
+  if (pipeline.table && pipeline.table->delete_missing && pipeline.crawls_only_parts()) {
+    return file["table"]["delete_missing"].error(
+        "each crawl has only {}, so this would delete all other rows; use `delete_when`, or crawl the whole "
+        "set",
+        pipeline.is_incremental() ? "what is past the cursor" : "the records of its slot");
+  }
   TRY(file["raw"].allow({"keep"}));
   if (const auto node = file["raw"]["keep"]) pipeline.keep_raw = TRY(node.duration());
 

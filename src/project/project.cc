@@ -81,6 +81,26 @@ Status read_receivers(const YamlNode& file, Project& project) {
   return {};
 }
 
+// A for_each over a part of the items gets a part of the records. A broken file shows when it is itself read.
+Status check_whole_parents(const Project& project, const YamlNode& root, std::string name) {
+  for (std::set<std::string> seen; !name.empty() && seen.insert(name).second;) {
+    const std::string file = TRY(project.pipeline_file(name));
+    const auto parent =
+        YamlNode::load(project.folder + "/" + file, file, project.folder).and_then([&](const YamlNode& node) {
+          return read_pipeline(node, name, project.folder);
+        });
+    if (!parent) break;
+    if (parent->crawls_only_parts()) {
+      return root["table"]["delete_missing"].error(
+          "each crawl of `{}` has only a part of the items, so this would delete the rows of all others; use "
+          "`delete_when`",
+          name);
+    }
+    name = parent->parent();
+  }
+  return {};
+}
+
 }  // namespace
 
 bool is_pipeline_name(std::string_view name) {
@@ -175,15 +195,16 @@ Result<Pipeline> Project::pipeline(const std::string& name) const {
     if (wanted == name || !std::ranges::contains(names, wanted)) {
       return parent.error("there is no other pipeline `{}`{}", excerpt(wanted), suggestion(wanted, names));
     }
+    if (pipeline.table && pipeline.table->delete_missing) TRY(check_whole_parents(*this, root, wanted));
   }
   return pipeline;
 }
 
 SharedTable Project::shared_table(const TableName& table) const {
-  return {folder, [this, table](const std::string& other) -> Result<std::optional<Template>> {
+  return {folder, [this, table](const std::string& other) -> Result<std::optional<TableSettings>> {
             if (!is_pipeline_name(other) || TRY(pipeline_file(other)).empty()) return std::nullopt;
             const std::optional<TableSettings> settings = TRY(pipeline(other)).table;
-            return settings && settings->name == table ? settings->where : std::nullopt;
+            return settings && settings->name == table ? settings : std::nullopt;
           }};
 }
 

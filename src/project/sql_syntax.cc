@@ -1,5 +1,7 @@
 #include "project/sql_syntax.h"
 
+#include <ranges>
+
 #include <memory>
 
 #include "base/text.h"
@@ -28,6 +30,17 @@ class SyntaxCheck {
     return node.error("{}", ends_early ? "syntax error at its end, or at a `)`" : message);
   }
 
+  // With those of its children.
+  Status parse_checks(const YamlNode& checks, const YamlNode& node, const TableSettings& table) {
+    for (const auto& [item, check] : std::views::zip(checks.items(), table.checks)) {
+      if (check.kind == Check::Kind::kSql) TRY(parse(item["sql"], check.sql));
+    }
+    if (table.children.empty()) return {};
+    for (const auto& [entry, child] : std::views::zip(TRY(node["children"].entries()), table.children))
+      TRY(parse_checks(entry["checks"], entry, child));
+    return {};
+  }
+
  private:
   std::unique_ptr<query::Connection> connection_;
 };
@@ -44,11 +57,9 @@ Status check_sql_syntax(const Project& project, const Pipeline& pipeline) {
     TRY(check.parse(file["source"][pipeline.source->kind.name], pipeline.query()->sql));
   }
   if (table.where) TRY(check.parse(file["table"]["where"], *table.where, "SELECT 1 WHERE (", ")"));
-  const std::vector<YamlNode> nodes = file["checks"].items();
-  for (std::size_t i = 0; i < table.checks.size() && i < nodes.size(); ++i) {
-    if (table.checks[i].kind == Check::Kind::kSql) TRY(check.parse(nodes[i]["sql"], table.checks[i].sql));
-  }
-  return {};
+  if (table.delete_when)
+    TRY(check.parse(file["table"]["delete_when"], *table.delete_when, "SELECT 1 WHERE (", ")"));
+  return check.parse_checks(file["checks"], file["table"], table);
 }
 
 }  // namespace tarn

@@ -47,16 +47,15 @@ Result<std::map<std::string, Key>> keys_by_folder(const Lake& lake) {
   for (const std::string& name : TRY(lake.project.pipeline_names())) {
     const auto pipeline = lake.project.pipeline(name);
     if (!pipeline || !pipeline->table) continue;
-    std::vector<TableName> family = companions_of(pipeline->table->name);
-    family.push_back(pipeline->table->name);
-    for (const TableName& table : family) keys[lake.builtin->folder_of(table.key())] = table.key();
+    for (const TableName& table : pipeline->table->names_with_companions())
+      keys[lake.builtin->folder_of(table.key())] = table.key();
   }
   return keys;
 }
 
 Result<std::set<std::string>> runs_with_rows(const Lake& lake, const TableName& name) {
   std::set<std::string> ids;
-  std::vector<TableName> family = companions_of(name);
+  std::vector<TableName> family = companions_of(lake.catalog, kMainBranch, name);
   family.push_back(name);
   for (const TableName& member : family) {
     const auto table = TRY(lake.catalog.find_table(kMainBranch, member));

@@ -80,6 +80,8 @@ Json LineageEvents::outputs(bool with_statistics) const {
     all.back()["outputFacets"]["outputStatistics"] =
         facet("OutputStatisticsOutputDatasetFacet", "1-0-2", {{"rowCount", *crawl_.rows}});
   }
+  for (const TableSettings* child : pipeline_.table->descendants())
+    all.push_back(dataset(space, child->name.text()));
   return all;
 }
 

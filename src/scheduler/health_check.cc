@@ -93,6 +93,12 @@ Status HealthCheck::inspect_table(const Pipeline& pipeline, const std::string& i
     health.blocker = TRY(table_blocker(lake_, pipeline, facts->table.has_value(), health.missing));
   }
   if (!health.blocker) health.blocker = settings_blocker(pipeline, settings);
+  if (!health.blocker && facts->table) {
+    for (const TableName& child : children_of(pipeline.table->name, facts->table->metadata.properties)) {
+      if (std::ranges::contains(pipeline.table->names(), child) && !TRY(facts_of(child))->table)
+        health.blocker = lost_child_blocker(pipeline, child);
+    }
+  }
   if (!settings.outdated().empty()) health.edited_keys = settings.edited_keys();
   health.rows = facts->rows;
   health.was_rolled_back = record.was_rolled_back();

@@ -127,7 +127,7 @@ Result<Decoded> decode_on_spark(const Project& project, ObjectStore& store, cons
 
   // The filter may read the project's files, which only this machine has.
   if (target.filter && !all.files.rows.empty()) {
-    all.files = TRY(filter_files(store, target.table, all.files.rows, *target.filter));
+    all.add(TRY(filter_files(store, target.table, all.files.rows, *target.filter)));
   }
   return all;
 }

@@ -37,10 +37,7 @@ Result<WrittenFiles> finish_verified(ObjectStore& store, FilteredWriter& writer,
   auto verifying = std::async(std::launch::async, decode::verify, inputs);
   Result<WrittenFiles> files = writer.finish();
   const Status verified = verifying.get();
-  if (!verified && files) {
-    iceberg::discard(store, files->rows);
-    iceberg::discard(store, files->deleted);
-  }
+  if (!verified && files) discard(store, files->files);
   TRY(verified);
   return files;
 }
@@ -85,7 +82,7 @@ Result<Decoded> decode_inputs(ObjectStore& store, const DecodeTarget& target,
     decoded.findings.merge(lanes[worker].decoder.take_findings());
   }
   if (outcome == Outcome::kDecoded) {
-    decoded.files = TRY(finish_verified(store, *writer, inputs));
+    decoded.add(TRY(finish_verified(store, *writer, inputs)));
   } else {
     TRY(decode::verify(inputs));
   }

@@ -13,13 +13,18 @@ namespace tarn {
 struct Decoded {
   decode::Outcome outcome = decode::Outcome::kDecoded;
   decode::Findings findings;
-  WrittenFiles files;
+  StagedFiles files;
+
+  void add(WrittenFiles written) {
+    files = std::move(written.files);
+    findings.rejects.append_range(written.rejects);
+  }
 };
 
 // The data files that one crawl's records are to become.
 struct DecodeTarget {
   const TableLayout& layout;
-  const iceberg::TableMetadata& table;
+  const iceberg::TableMetadata& table;  // with the hidden columns
   iceberg::Constants constants;
   std::optional<CrawlFilter> filter;
 };

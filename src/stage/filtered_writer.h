@@ -4,21 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "config/template.h"
 #include "datafile/table_writer.h"
+#include "stage/row_judge.h"
+#include "table/mode/mode.h"
 
 namespace tarn {
 
-// table.where, for one crawl.
-struct CrawlFilter {
-  Template where;
-  Slot slot;
-  bool deletes = false;  // the crawl's own rows that fail it become tombstones
-};
-
 struct WrittenFiles {
-  std::vector<iceberg::DataFile> rows;
-  std::vector<iceberg::DataFile> deleted;  // whole rows, to make tombstones of
+  StagedFiles files;
+  std::vector<decode::Reject> rejects;  // rows that lack a required value
 };
 
 // A TableWriter with a filter before it. DuckDB judges the rows in memory, so each is written once at most.
@@ -26,7 +20,7 @@ class FilteredWriter {
  public:
   virtual ~FilteredWriter() = default;
 
-  // The store and the table must outlive the writer.
+  // `table` has the columns of the batches, hidden ones too. It and the store must outlive the writer.
   static Result<std::unique_ptr<FilteredWriter>> open(ObjectStore& store, const iceberg::TableMetadata& table,
                                                       const iceberg::Constants& constants,
                                                       const std::optional<CrawlFilter>& filter,
@@ -41,5 +35,7 @@ class FilteredWriter {
 // For files that were written elsewhere with no filter. It deletes them.
 Result<WrittenFiles> filter_files(ObjectStore& store, const iceberg::TableMetadata& table,
                                   const std::vector<iceberg::DataFile>& files, const CrawlFilter& filter);
+
+void discard(ObjectStore& store, const StagedFiles& files);
 
 }  // namespace tarn

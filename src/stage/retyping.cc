@@ -43,7 +43,10 @@ void restore_ids(std::vector<Field>& fields, const std::vector<Field>& before) {
 
 bool selects_rows(const TableSettings& table, const std::string& column) {
   if (std::ranges::contains(table.order_by, column, &SortKey::column)) return true;
-  std::string words = table.where ? ascii_lower(table.where->source().source) : "";
+  std::string words;
+  for (const auto& condition : {table.where, table.delete_when}) {
+    if (condition) words += ascii_lower(condition->source().source) + " ";
+  }
   std::ranges::replace_if(
       words, [](unsigned char c) { return c < 0x80 && !std::isalnum(c) && c != '_'; }, ' ');
   return std::ranges::contains(split(words, ' '), ascii_lower(column));

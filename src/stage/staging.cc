@@ -12,8 +12,10 @@
 #include "stage/retyping.h"
 #include "stage/table_layout.h"
 #include "stage/type_warnings.h"
+#include "table/children.h"
 #include "table/column_record.h"
 #include "table/mode/mode.h"
+#include "table/sole_writer.h"
 #include "table/system_columns.h"
 #include "table/system_table.h"
 
@@ -67,12 +69,17 @@ class Stager {
   }
 
   Result<Staged> run() {
+    request_.delete_keys = TRY(keys_in_delete_when(table_));
     const bool has_nested_from = std::ranges::any_of(
         table_.declaration.columns, [](const auto& column) { return column.from.size() > 1; });
     const bool all_typed =
         std::ranges::all_of(crawls_, [](const OpenCrawl& crawl) { return crawl.records.all_typed; });
     inferred_from_all_ =
         !table_.declaration.needs_inference() || (all_typed && !has_nested_from && !files_.needs_inference);
+    inferred_from_all_ &= std::ranges::all_of(request_.delete_keys, [&](const decode::Path& key) {
+      return key.size() == 1 &&
+             std::ranges::contains(table_.declaration.columns, key[0], &decode::DeclaredColumn::name);
+    });
     if (!inferred_from_all_) TRY(infer(bytes_ <= kSmallInput));
     while (true) {
       auto planned = plan();
@@ -82,6 +89,9 @@ class Stager {
       if (outcome == Outcome::kDecoded) {
         Staged staged{TRY(planned)};
         if (!layout_.widened.empty()) staged.retyped = layout_.fields;
+        staged.of_partial_rows = with_hidden_columns(
+            staged.edit.metadata(), layout_.records.fields.size() - layout_.hidden.layout.fields.size(),
+            layout_.hidden);
         const auto decoded = decode_all(staged);
         if (decoded == Outcome::kDecoded) return staged;
         discard(context_.store, staged);
@@ -161,6 +171,7 @@ class Stager {
     TRY(edit.set_properties(spelling_record(layout_.spellings)));
     if (table_.mode->has_unique_key)
       TRY(edit.set_properties(key_record(table_.key, edit.metadata().schema())));
+    TRY(record_exclusive_setting(edit, table_));
     if (!table_.keeps_partitioning || !base_) {
       TRY(edit.set_partitioning(terms));
     } else if (!layout_.widened.empty()) {
@@ -186,19 +197,19 @@ class Stager {
 
   Result<Outcome> decode_all(Staged& staged) {
     for (const OpenCrawl& crawl : crawls_) {
-      const Outcome outcome = TRY(decode_crawl(staged.edit.metadata(), staged.crawls.emplace_back(&crawl)));
+      const Outcome outcome = TRY(decode_crawl(staged, staged.crawls.emplace_back(&crawl)));
       if (outcome != Outcome::kDecoded) return outcome;
     }
     report(staged);
     return Outcome::kDecoded;
   }
 
-  Result<Outcome> decode_crawl(const iceberg::TableMetadata& table, StagedCrawl& crawl) const {
+  Result<Outcome> decode_crawl(const Staged& staged, StagedCrawl& crawl) const {
+    const iceberg::TableMetadata& table = staged.edit.metadata();
     const OpenCrawl& open = *crawl.crawl;
-    DecodeTarget target{layout_, table, constants_of(table, open.record)};
-    if (table_.where) {
-      target.filter = {*table_.where, open.manifest.slot, !table_.mode->tombstone_columns(table_).empty()};
-    }
+    DecodeTarget target{layout_, staged.of_partial_rows, constants_of(table, open.record)};
+    if (table_.where || table_.delete_when || !layout_.hidden.layout.fields.empty())
+      target.filter.emplace(table_, layout_, table, open.manifest.slot);
     Decoded decoded =
         TRY(backend_ ? backend_(target, open)
                      : decode_inputs(context_.store, target, open.records.inputs, open.records.bytes));
@@ -242,17 +253,29 @@ class Stager {
     }
     for (const std::string& key : files_.durations)
       log::info("the durations of `{}` are stored in seconds", excerpt(key));
+    decode::Layout visible = layout_.records;
+    visible.fields.resize(visible.fields.size() - layout_.hidden.layout.fields.size());
+    visible.bindings.resize(visible.fields.size());
     warn_of_some(type_warnings(
-        layout_.records, shapes_,
+        std::move(visible), shapes_,
         request_.can_replay ? "`tarn replay`" : "`tarn import --mode overwrite` with all its files"));
     warn_of_some({std::from_range, all.warnings});
+    const std::vector<std::string> keys(
+        std::from_range,
+        std::views::transform(shapes_.records.keys(), [](const std::string& key) { return excerpt(key); }));
+    // Records that delete nothing often lack the key, so only a likely typo is worth a word.
+    for (const auto& [key, sql] : layout_.hidden.references) {
+      const std::string hint = shapes_.records.find(key[0]) ? "" : suggestion(key[0], keys);
+      if (!hint.empty())
+        log::warn("table.delete_when names `{}`, which no record has{}", excerpt(key[0]), hint);
+    }
     for (const decode::DeclaredColumn& column : table_.declaration.columns) {
       const auto& fields = layout_.records.fields;
       const auto index = static_cast<std::size_t>(
           std::ranges::find(fields, column.name, &iceberg::Field::name) - fields.begin());
-      if (all.rows == 0 || (index < all.matched.size() && all.matched[index])) continue;
-      std::vector<std::string> keys;
-      for (const auto* member : shapes_.records.members()) keys.push_back(excerpt(member->key));
+      if (all.rows == 0 || column.from[0].starts_with(kParentKeyPrefix) ||
+          (index < all.matched.size() && all.matched[index]))
+        continue;
       log::warn("the column `{}` is empty: no record has `{}`{}", column.name, decode::to_text(column.from),
                 suggestion(column.from[0], keys));
     }
@@ -279,11 +302,16 @@ Result<Staged> stage(const TableContext& context, const StageRequest& request) {
   return Stager(context, request).run();
 }
 
+std::vector<CrawlRejects> rejects_in(const Staged& staged) {
+  std::vector<CrawlRejects> rejects;
+  rejects.reserve(staged.crawls.size());
+  for (const StagedCrawl& crawl : staged.crawls)
+    rejects.push_back({crawl.crawl->record, crawl.findings.rejects});
+  return rejects;
+}
+
 void discard(ObjectStore& store, const Staged& staged) {
-  for (const StagedCrawl& crawl : staged.crawls) {
-    iceberg::discard(store, crawl.files.rows);
-    iceberg::discard(store, crawl.files.deleted);
-  }
+  for (const StagedCrawl& crawl : staged.crawls) discard(store, crawl.files);
 }
 
 }  // namespace tarn

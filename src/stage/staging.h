@@ -9,6 +9,7 @@
 #include "source/records.h"
 #include "stage/decoding.h"
 #include "table/context.h"
+#include "table/rejects.h"
 #include "table/settings.h"
 
 namespace tarn {
@@ -34,7 +35,7 @@ struct StageRequest {
 
 struct StagedCrawl {
   const OpenCrawl* crawl = nullptr;
-  WrittenFiles files;
+  StagedFiles files;
   decode::Findings findings;
 };
 
@@ -44,6 +45,7 @@ struct Staged {
   std::vector<StagedCrawl> crawls;  // as in the request
   // If any has widened, the schema's fields with the ids that they have in the table's old files.
   std::vector<iceberg::Field> retyped;
+  iceberg::TableMetadata of_partial_rows;  // the table with the hidden columns, which only those files have
 };
 
 // Decodes the crawls into data files, with the rows that pass table.where.
@@ -52,6 +54,8 @@ struct Staged {
 // files are dropped, the types are inferred from all records, and those are decoded again. So the result
 // never depends on the sample, and the usual cost is that of one pass.
 Result<Staged> stage(const TableContext& context, const StageRequest& request);
+
+std::vector<CrawlRejects> rejects_in(const Staged& staged);
 
 void discard(ObjectStore& store, const Staged& staged);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <set>
 
 #include "base/text.h"
@@ -31,7 +32,8 @@ decode::Declaration with_typed_columns(const LayoutRequest& request, const std::
       is_claimed = true;
       if (!column.type) column.type = typed.type;
     }
-    if (!is_claimed && typed.type && declaration.extra == decode::Extra::kAdd) undeclared.push_back(typed);
+    if (is_claimed || !typed.type || declaration.extra != decode::Extra::kAdd) continue;
+    if (auto rest = without_paths(typed, hidden_paths(request.table))) undeclared.push_back(*std::move(rest));
   }
 
   for (const DeclaredColumn& column : declaration.columns) taken.insert(ascii_lower(column.name));
@@ -52,6 +54,22 @@ decode::Declaration with_typed_columns(const LayoutRequest& request, const std::
     if (old && !old->type.is_nested() && column.type->promotes_to(old->type)) column.type = old->type;
   }
   return declaration;
+}
+
+bool is_read_from(const std::vector<Field>& fields, std::span<const std::string> path) {
+  const auto field = std::ranges::find(fields, path[0], &Field::doc);
+  return field != fields.end() && (path.size() == 1 || is_read_from(field->type.fields, path.subspan(1)));
+}
+
+// A hidden value gets no column, unless one is declared for it, or is there from before.
+Result<decode::Layout> plan_visible_columns(const LayoutRequest& request, const std::vector<Field>& stored,
+                                            decode::Shapes shapes, const std::set<std::string>& reserved) {
+  for (const decode::Path& path : hidden_paths(request.table)) {
+    if (!std::ranges::contains(request.table.declaration.columns, path, &DeclaredColumn::from) &&
+        !is_read_from(stored, path))
+      shapes.records.erase(path);
+  }
+  return decode::plan_layout(stored, with_typed_columns(request, stored, reserved), shapes, reserved);
 }
 
 void reject_mismatches(decode::Binding& binding) {
@@ -139,21 +157,26 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
   std::vector<Field> stored = all_stored;
   std::erase_if(stored, is_system_column);
 
-  TableLayout layout{
-      .options = {.extra = table.declaration.extra,
-                  .with_position = table.mode->has_unique_key || keeps(decode::kPositionColumn),
-                  .with_rescued = request.with_rescued || keeps(decode::kRescuedColumn),
-                  .max_rejects = static_cast<std::size_t>(table.max_rejects)}};
+  TableLayout layout{.options = {.extra = table.declaration.extra,
+                                 .with_position = table.mode->has_unique_key || table.is_child() ||
+                                                  !table.children.empty() || keeps(decode::kPositionColumn),
+                                 .with_rescued = request.with_rescued || keeps(decode::kRescuedColumn),
+                                 .max_rejects = static_cast<std::size_t>(table.max_rejects)}};
   std::vector<Field> own;
-  for (const char* name : kSlotColumns) {
-    if (!table.has_slot_columns && !keeps(name)) continue;
-    if (!request.from_scratch && find_field(stored, name)) {
-      return fail(ErrorKind::kUsage,
-                  "replay needed: `slot` in partition_by makes a column `{}`, and the table has one; run "
-                  "`tarn replay`",
-                  name);
+  for (const Past past : {Past::kDeletedRows, Past::kVersions}) {
+    for (const Field& field : validity_fields(past)) {
+      if (past == table.past || keeps(field.name)) own.push_back(field);
     }
-    own.push_back({.name = name, .doc = kSlotDoc});
+  }
+  const std::size_t validity = own.size();
+  for (const char* name : kSlotColumns) {
+    if (table.has_slot_columns || keeps(name)) own.push_back({.name = name, .doc = kSlotDoc});
+  }
+  for (const Field& field : own) {
+    if (request.from_scratch || !find_field(stored, field.name)) continue;
+    return fail(ErrorKind::kUsage,
+                "replay needed: {} makes a column `{}`, and the table has one; run `tarn replay`",
+                field.doc == kSlotDoc ? "`slot` in partition_by" : table.exclusive_setting(), field.name);
   }
   own.push_back({.name = kRunIdColumn, .doc = "The crawl that this row came from"});
   own.append_range(layout.options.added_fields());
@@ -167,24 +190,35 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
   }
 
   const std::vector<Field> binding = request.from_scratch ? std::vector<Field>() : stored;
-  layout.records =
-      TRY(decode::plan_layout(binding, with_typed_columns(request, binding, reserved), shapes, reserved));
+  layout.records = TRY(plan_visible_columns(request, binding, shapes, reserved));
   if (request.from_scratch) keep_names(layout.records.fields, layout.records.bindings, stored);
   TRY(settle_inferred_types(request, stored, shapes, layout));
   if (request.from_scratch) keep_ids(layout.records.fields, stored);
   for (std::size_t i = 0; i < layout.records.fields.size(); ++i) {
     Field& field = layout.records.fields[i];
     decode::Binding& source = layout.records.bindings[i];
-    source.required |=
-        table.mode->has_unique_key && source.from && std::ranges::contains(table.key, field.name);
+    const bool is_key = table.mode->has_unique_key && std::ranges::contains(table.key, field.name);
+    if (source.required && !is_key && table.takes_changes()) {
+      layout.required_of_rows.push_back(field.name);
+      source.required = field.required = false;
+    }
+    source.required |= is_key && source.from;
     // A rescued value leaves a null behind, which must never take the place of a good value.
-    if (!request.can_replay || table.mode->replaces_other_slots(table) || selects_rows(table, field.name))
+    if (!request.can_replay || table.is_child() || table.mode->replaces_other_slots(table) ||
+        selects_rows(table, field.name))
       reject_mismatches(source);
     // Iceberg cannot add a required column to a table that exists. Loads enforce it all the same.
     field.required &= field.id != 0 || !request.stored;
   }
   layout.fields = layout.records.fields;
   layout.fields.append_range(own);
+  layout.records.fields.append_range(std::views::take(own, validity));
+  layout.records.bindings.resize(layout.records.fields.size());
+
+  layout.hidden = TRY(plan_hidden_columns(table, request.delete_keys, layout.fields, shapes));
+  layout.is_undecided |= layout.hidden.is_undecided;
+  layout.records.fields.append_range(layout.hidden.layout.fields);
+  layout.records.bindings.append_range(layout.hidden.layout.bindings);
   return layout;
 }
 

@@ -1,28 +1,27 @@
 #pragma once
 
-// A loaded table's columns: those of the records, then `ds`, `hr` and `min` if it is partitioned by slot,
-// then
-// `_run_id`, and last those that the decoder adds.
-
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
 
-#include "datafile/parquet_writer.h"
 #include "decode/decoder.h"
 #include "decode/widening.h"
+#include "stage/hidden_columns.h"
 #include "stage/stored_types.h"
-#include "state/run_store.h"
 #include "table/settings.h"
 
 namespace tarn {
 
+// A loaded table's columns: those of the records, then those of validity, then `ds`, `hr` and `min` if it is
+// partitioned by slot, then `_run_id`, and last those that the decoder adds.
 struct TableLayout {
-  decode::Layout records;
+  decode::Layout records;  // with the validity columns, which stay null, and last the hidden ones
   decode::DecoderOptions options;
   std::vector<iceberg::Field> fields;  // all of them; a new one has id 0
   std::vector<int> widened;            // ids of those whose new type needs a new id
   Spellings spellings;
+  HiddenColumns hidden;
+  std::vector<std::string> required_of_rows;  // columns that a delete, or a partial update, may lack
   bool is_undecided = false;  // more records could give an inferred column another type than `string`
 };
 
@@ -35,6 +34,7 @@ struct LayoutRequest {
   bool can_replay = true;      // and so bring rescued values into their columns
   decode::MayWiden may_widen;  // none widens without it
   Spellings spellings;         // as recorded
+  std::vector<decode::Path> delete_keys;
 };
 
 Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode::Shapes& shapes);

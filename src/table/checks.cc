@@ -8,6 +8,7 @@
 #include "query/lake_query.h"
 #include "query/scan_sql.h"
 #include "table/mode/mode.h"
+#include "table/system_columns.h"
 
 namespace tarn {
 namespace {
@@ -94,16 +95,21 @@ std::string digest_of(const std::vector<Check>& checks) {
   return text.empty() ? "" : fmt::format("{:016x}", static_cast<std::uint64_t>(fingerprint(text)));
 }
 
-Result<std::string> find_offences(const Check& check, PendingSnapshot& pending, bool old_rows_pass) {
+Result<std::string> find_offences(const Check& check, Past past, PendingSnapshot& pending,
+                                  bool old_rows_pass) {
   const iceberg::Schema& schema = pending.table().schema();
   iceberg::Scan scan = old_rows_pass ? pending.added_files() : TRY(pending.files());
   if (scan.data.empty()) return "";
   if (old_rows_pass && check.kind == Kind::kUnique) {
     scan = TRY(pending.files(within_bounds_of(scan, schema, check.columns)));
   }
-  return describe_offences(
-      *TRY(TRY(pending.sql())
-               ->query(TRY(offences_sql(check, schema, TRY(pending.rows_of(scan, check.columns)))))));
+  // A row that is deleted may have nothing but its key, and an old version shares that with the new one.
+  if (past == Past::kVersions && check.kind != Kind::kUnique) past = Past::kNothing;
+  std::vector<std::string> used = check.columns;
+  for (const iceberg::Field& field : validity_fields(past)) used.push_back(field.name);
+  const std::string rows =
+      fmt::format("(FROM {} t WHERE {})", TRY(pending.rows_of(scan, used)), is_current_sql(past));
+  return describe_offences(*TRY(TRY(pending.sql())->query(TRY(offences_sql(check, schema, rows)))));
 }
 
 }  // namespace
@@ -123,8 +129,8 @@ Result<std::string> run_column_checks(const TableSettings& table, PendingSnapsho
                  short_run == load.rows.end() ? "" : "the run has only " + count_of(*short_run, "row")));
       continue;
     }
-    const std::string offences =
-        TRY(within(fmt::format("the check `{}`", check.label), find_offences(check, pending, old_rows_pass)));
+    const std::string offences = TRY(within(fmt::format("the check `{}`", check.label),
+                                            find_offences(check, table.past, pending, old_rows_pass)));
     TRY(report(load, check, offences));
     if (!offences.empty()) digest.clear();
   }
@@ -135,7 +141,7 @@ Status check_merge_key(const TableSettings& table, PendingSnapshot& pending) {
   if (!table.mode->has_unique_key) return {};
   const Check check{
       .kind = Kind::kUnique, .label = "table.key: " + join(table.key, ", "), .columns = table.key};
-  return report({}, check, TRY(find_offences(check, pending, false)));
+  return report({}, check, TRY(find_offences(check, table.past, pending, false)));
 }
 
 Status run_sql_checks(const TableContext& context, const TableSettings& table, std::vector<Table> staged,

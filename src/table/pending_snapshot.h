@@ -32,6 +32,11 @@ class PendingSnapshot {
   // The scan, with the delete files that have been added for its data files since it was made.
   iceberg::Scan with_added_deletes(iceberg::Scan scan) const;
   void add(const std::vector<iceberg::DataFile>& files);
+  // Adds files that are then its own, as if it had written them.
+  void adopt(const std::vector<iceberg::DataFile>& files) {
+    written_.append_range(files);
+    add(files);
+  }
   void drop(const iceberg::LiveFile& file);
   Status drop_all();
 

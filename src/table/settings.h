@@ -40,6 +40,9 @@ struct Check {
   bool warn_only = false;
 };
 
+// What a table keeps of rows that are no longer current. Its children keep the same.
+enum class Past : std::uint8_t { kNothing, kDeletedRows, kVersions };
+
 struct TableSettings {
   TableName name;
   const Mode* mode = &append_mode();
@@ -54,7 +57,33 @@ struct TableSettings {
   std::int64_t max_rejects = 0;
   std::vector<Check> checks;
 
+  std::optional<Template> delete_when;
+  bool delete_missing = false;
+  Past past = Past::kNothing;
+  decode::Path unchanged;  // where a record lists the columns that it leaves as they are; may be empty
+
+  std::vector<TableSettings> children;
+  decode::Path records;  // of a child: where its list is in its parent's record
+
   TableName rejects_name() const { return rejects_of(name); }
+  bool is_child() const { return !records.empty(); }
+  // Whether a record may be a change that has only some of its row's values.
+  bool takes_changes() const { return delete_when || !unchanged.empty(); }
+  // Whether a crawl must have all of what it covers.
+  bool needs_full_crawls() const;
+  // Whether a row may owe something to a record that a later one has replaced.
+  bool builds_on_past() const { return past != Past::kNothing || delete_missing || !unchanged.empty(); }
+  // Whether a new version of a user's file takes out the rows of the last, and is not simply applied after
+  // it.
+  bool withdraws_replaced_files() const { return past != Past::kVersions && !delete_missing; }
+  // The key of the file that leaves no room for another pipeline in the table; empty if there is none.
+  std::string exclusive_setting() const;
+  // Its children and theirs, each before its own.
+  std::vector<const TableSettings*> descendants() const;
+  // Its own name, and theirs.
+  std::vector<TableName> names() const;
+  // Those, with the rejects and the tombstones that they may have.
+  std::vector<TableName> names_with_companions() const;
 };
 
 }  // namespace tarn

@@ -8,8 +8,26 @@
 
 namespace tarn {
 
+std::vector<iceberg::Field> validity_fields(Past past) {
+  const auto time = [](const char* name, const char* doc) {
+    return iceberg::Field{.name = name, .type = {iceberg::TypeKind::kTimestampTz}, .doc = doc};
+  };
+  if (past == Past::kNothing) return {};
+  if (past == Past::kDeletedRows) return {time(kDeletedAtColumn, "When the source deleted this row")};
+  return {time(kValidFromColumn, "When this version began"),
+          time(kValidToColumn, "When this version ended; null while it is current")};
+}
+
+std::string is_current_sql(Past past) {
+  return past == Past::kNothing ? "true" : fmt::format("t.{} IS NULL", validity_fields(past).back().name);
+}
+
 bool is_system_column(const iceberg::Field& field) {
-  return std::ranges::contains(kSystemColumns, field.name) || field.doc == kSlotDoc;
+  const auto is_validity = [&](Past past) {
+    return std::ranges::contains(validity_fields(past), field.doc, &iceberg::Field::doc);
+  };
+  return std::ranges::contains(kSystemColumns, field.name) || field.doc == kSlotDoc ||
+         is_validity(Past::kDeletedRows) || is_validity(Past::kVersions);
 }
 
 iceberg::Constants constants_of(const iceberg::TableMetadata& table, const CrawlRecord& crawl) {

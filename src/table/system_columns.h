@@ -8,6 +8,7 @@
 #include "datafile/parquet_writer.h"
 #include "decode/decoder.h"
 #include "state/run_store.h"
+#include "table/settings.h"
 
 namespace tarn {
 
@@ -20,6 +21,18 @@ constexpr std::array kSlotColumns{"ds", "hr", "min"};
 
 constexpr std::array kSystemColumns{kRunIdColumn, decode::kPageColumn, decode::kPositionColumn,
                                     decode::kRescuedColumn};
+// When a row was true, in a table that keeps the past. Other tables may have columns of these names.
+constexpr auto kValidFromColumn = "_valid_from";
+constexpr auto kValidToColumn = "_valid_to";
+constexpr auto kDeletedAtColumn = "_deleted_at";
+std::vector<iceberg::Field> validity_fields(Past past);
+
+// SQL for whether the row `t` is one that the source has now.
+std::string is_current_sql(Past past);
+
+// Together they name a record.
+constexpr std::array kOriginColumns{kRunIdColumn, decode::kPageColumn, decode::kPositionColumn};
+
 // Iceberg's engines give every table these.
 constexpr std::array kMetadataColumns{"_file", "_pos", "_spec_id", "_partition", "_deleted"};
 

@@ -132,21 +132,12 @@ Status read_check_arguments(const YamlNode& node, bool has_schedule, Check& chec
   return {};
 }
 
-}  // namespace
-
-Result<TableSettings> read_table(const YamlNode& node, bool has_schedule) {
-  if (node.is_scalar()) return TableSettings{TRY(node.here(parse_target_name(TRY(node.text()))))};
-  TRY(node.allow(
-      {"name", "mode", "partition_by", "columns", "extra", "where", "key", "order_by", "max_rejects"}));
-  TableSettings table{TRY(node["name"].here(parse_target_name(TRY(node["name"].text()))))};
-  if (const auto mode = node["mode"]) table.mode = modes()[TRY(mode.choice<std::size_t>(mode_names()))];
+// The keys that a table and its children have in common.
+Status read_columns(const YamlNode& node, TableSettings& table) {
   if (const auto extra = node["extra"]) {
     table.declaration.extra = TRY(extra.choice<decode::Extra>({"add", "ignore", "fail"}));
   }
-  if (const auto where = node["where"]) table.where = TRY(read_sql(where, has_schedule));
   if (const auto most = node["max_rejects"]) table.max_rejects = TRY(most.integer(0));
-  table.key = TRY(node["key"].texts());
-  for (const YamlNode& item : node["order_by"].items()) table.order_by.push_back(TRY(read_sort_key(item)));
 
   std::vector<DeclaredColumn>& columns = table.declaration.columns;
   std::set<std::string> names;
@@ -170,15 +161,80 @@ Result<TableSettings> read_table(const YamlNode& node, bool has_schedule) {
   if (columns.empty() && table.declaration.extra != decode::Extra::kAdd) {
     return node["extra"].error("this leaves no column; declare some under `columns`");
   }
+  for (const iceberg::Field& field : validity_fields(table.past)) {
+    if (const auto entry = node["columns"][field.name])
+      return entry.error("Tarn fills a column of this name itself; rename it, and use `from`");
+  }
+  return {};
+}
+
+Status read_changes(const YamlNode& node, bool has_schedule, TableSettings& table) {
+  for (const char* key : {"order_by", "delete_when", "delete_missing", "deletes", "unchanged"}) {
+    if (node[key] && !table.mode->has_unique_key)
+      return node[key].error("only the modes `merge` and `history` have this key");
+  }
+  for (const YamlNode& item : node["order_by"].items()) table.order_by.push_back(TRY(read_sort_key(item)));
+  if (const auto when = node["delete_when"]) table.delete_when = TRY(read_sql(when, has_schedule));
+  if (const auto missing = node["delete_missing"]) table.delete_missing = TRY(missing.boolean());
+  if (const auto unchanged = node["unchanged"]) table.unchanged = TRY(unchanged.path());
+  table.past = table.mode->past;
+  if (const auto deletes = node["deletes"];
+      deletes && TRY(deletes.choice<std::size_t>({"hard", "soft"})) == 1) {
+    if (table.past == Past::kVersions)
+      return deletes.error(
+          "in mode `history` a deleted row always stays, with `_valid_to` set; remove this key");
+    table.past = Past::kDeletedRows;
+  }
+  return {};
+}
+
+Status read_children(const YamlNode& mapping, bool has_schedule, TableSettings& parent) {
+  for (const YamlNode& node : TRY(mapping.entries())) {
+    TRY(node.allow({"records", "columns", "extra", "partition_by", "max_rejects", "checks", "children"}));
+    if (node.key().contains('.')) {
+      return node.error("a child's name has no dots; write NAME: {{records: {}}}", excerpt(node.key()));
+    }
+    TableSettings child{.name = TRY(node.here(parse_target_name(parent.name.text() + "_" + node.key()))),
+                        .max_rejects = parent.max_rejects,
+                        .past = parent.past,
+                        .records = node["records"] ? TRY(node["records"].path()) : decode::Path{node.key()}};
+    if (child.records.empty()) return node["records"].error("this needs the key or the path of a list");
+    if (std::ranges::contains(companions_of(parent.name, {}), child.name)) {
+      return node.error("Tarn keeps {} for itself; choose another name, and use `records`",
+                        child.name.text());
+    }
+    TRY(read_columns(node, child));
+    child.checks = TRY(read_checks(node["checks"], has_schedule));
+    TRY(read_children(node["children"], has_schedule, child));
+    parent.children.push_back(std::move(child));
+  }
+  std::vector<TableName> names = parent.names();
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
+    return mapping.error("two of these would be the table {}; rename one", twice->text());
+  return {};
+}
+
+}  // namespace
+
+Result<TableSettings> read_table(const YamlNode& node, bool has_schedule) {
+  if (node.is_scalar()) return TableSettings{TRY(node.here(parse_target_name(TRY(node.text()))))};
+  TRY(node.allow({"name", "mode", "partition_by", "columns", "extra", "where", "key", "order_by",
+                  "max_rejects", "delete_when", "delete_missing", "deletes", "unchanged", "children"}));
+  TableSettings table{TRY(node["name"].here(parse_target_name(TRY(node["name"].text()))))};
+  if (const auto mode = node["mode"]) table.mode = modes()[TRY(mode.choice<std::size_t>(mode_names()))];
+  if (const auto where = node["where"]) table.where = TRY(read_sql(where, has_schedule));
+  table.key = TRY(node["key"].texts());
+  TRY(read_changes(node, has_schedule, table));
+
+  TRY(read_columns(node, table));
   for (const std::string& name : table.key) {
     const bool is_slot_column = table.has_slot_columns && std::ranges::contains(kSlotColumns, name);
     if (table.declaration.extra == decode::Extra::kAdd || node["columns"][name] || is_slot_column) continue;
     return node["key"].error("there is no column `{}`; declare it under `columns`", excerpt(name));
   }
-  if (node["order_by"] && !table.mode->has_unique_key) {
-    return node["order_by"].error("only mode `merge` has this key");
-  }
   TRY(node["mode"].here(table.mode->check(table)));
+  TRY(read_children(node["children"], has_schedule, table));
   return table;
 }
 

@@ -87,7 +87,13 @@ Tombstones::Tombstones(const TableContext& context, const TableSettings& table, 
 Result<std::unique_ptr<Tombstones>> Tombstones::open(const TableContext& context, const TableSettings& table,
                                                      PendingSnapshot& rows, Options options) {
   const auto [will_add, from_scratch, is_shared] = options;
-  const std::vector<Field> fields = fields_for(table, recorded_schema(rows.table()), is_shared);
+  std::vector<Field> fields = fields_for(table, recorded_schema(rows.table()), is_shared);
+  if (!fields.empty() && !is_shared && !table.order_by.empty() &&
+      (table.delete_when || table.delete_missing)) {
+    fields.push_back({.name = kUnrankedColumn,
+                      .type = {iceberg::TypeKind::kBoolean},
+                      .doc = "A delete that has the rank of the row which it ended"});
+  }
   const TableName name = tombstones_of(table.name);
   const auto base = TRY(context.catalog.find_table(context.branch, name));
   const bool is_own =

@@ -19,6 +19,9 @@ namespace tarn {
 
 constexpr auto kOutrankedColumn = "_outranked";
 
+// True for a delete that had no `order_by` of its own, and has taken that of the row which it ended.
+constexpr auto kUnrankedColumn = "_unranked";
+
 // The key and the order by which a table's outranked rows have lost. None if it keeps no such rows.
 Result<std::optional<TableSettings>> shared_ranking(const TableContext& context, const TableName& table);
 

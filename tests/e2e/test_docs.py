@@ -169,6 +169,17 @@ def transforms(page, reader):
     assert reader.lake.column("SELECT high FROM market.hourly") == [67000.5]
 
 
+@walk("docs/changing-rows.md")
+def changing_rows(page, reader):
+    reader.save(page.take("# pipelines/invoices.yaml"))
+    for day in (1, 2):
+        reader.api.serve([{"id": 1, "updated_at": f"2026-03-0{day}", "lines": {"data": [{"n": day}]}}])
+        reader.lake.tarn("run", "invoices")
+    [current] = reader.lake.sql(page.take("_valid_to IS NULL").text)
+    assert current["updated_at"] == "2026-03-02"
+    assert count(reader, "shop.invoices_lines") == 2
+
+
 @walk("docs/scheduling.md")
 def scheduling(page, reader):
     lake, api = reader.lake, reader.api

@@ -36,7 +36,7 @@ Result<Rows> read_file(ObjectStore& store, const std::string& path, const std::v
     for (const std::string& name : columns) {
       const auto column = batch->GetColumnByName(name);
       if (!column) return fail("{} has no column {}", path, name);
-      values.push_back(decode::to_text(*column, row));
+      values.push_back(column->IsNull(row) ? "null" : decode::to_text(*column, row));
     }
     rows.push_back(join(values, " "));
   }
@@ -52,19 +52,32 @@ class Reader {
     const auto table = TRY(lake_.catalog.find_table(branch, TRY(TableName::parse(name))));
     Rows all;
     if (!table) return all;
-    for (const iceberg::LiveFile& file : TRY(iceberg::plan_scan(lake_.store, table->metadata)).data) {
-      all.append_range(TRY(read_file(lake_.store, file.path, columns)));
+    const iceberg::Scan scan = TRY(iceberg::plan_scan(lake_.store, table->metadata));
+    Rows deleted;
+    for (const iceberg::LiveFile& file : scan.deletes)
+      deleted.append_range(TRY(read_file(lake_.store, file.path, {"file_path", "pos"})));
+    for (const iceberg::LiveFile& file : scan.data) {
+      for (const auto& [position, row] :
+           std::views::enumerate(TRY(read_file(lake_.store, file.path, columns)))) {
+        if (!std::ranges::contains(deleted, fmt::format("{} {}", file.path, position))) all.push_back(row);
+      }
     }
     std::ranges::sort(all);
     sightings_.push_back({table->metadata_location, columns, all});
     return all;
   }
 
-  Result<Holdings> holdings() {
+  Result<Holdings> holdings(Story::Mode mode) {
+    std::vector<std::string> items{"id", "seq"};
+    std::vector<std::string> tags{"parent_id", "value"};
+    if (mode == Story::Mode::kHistory) {
+      for (auto* columns : {&items, &tags}) columns->append_range(std::array{"_valid_from", "_valid_to"});
+    }
     Holdings found{.signals = TRY(rows(kMainBranch, kSignals, {"hr"}))};
     for (const Reference& branch : TRY(lake_.history.references())) {
-      found.branches[branch.name] = {TRY(rows(branch.name, "shop.items", {"id", "seq"})),
-                                     TRY(rows(branch.name, "shop.items_rejects", {"record"}))};
+      found.branches[branch.name] = {TRY(rows(branch.name, "shop.items", items)),
+                                     TRY(rows(branch.name, "shop.items_rejects", {"record"})),
+                                     TRY(rows(branch.name, "shop.items_tags", tags))};
     }
     return found;
   }
@@ -197,7 +210,7 @@ Status Inspection::run() const {
   const Rows signalled = TRY(within("promise 5", reader.rows(kMainBranch, kSignals, {"s3_path"})));
   TRY(within("promise 3", check_complete_crawls(*this, raw, lake, signalled)));
   TRY(within("promise 1", check_pages(*this, raw)));
-  TRY(within("promise 2", check_rows(*this, TRY(within("promise 5", reader.holdings())))));
+  TRY(within("promise 2", check_rows(*this, TRY(within("promise 5", reader.holdings(story.mode))))));
   TRY(within("promise 2", check_run_is_done(*this, lake)));
   if (is_acknowledged) TRY(check_effect(*this, raw, lake));
   if (reads_history) {

@@ -12,6 +12,29 @@ namespace {
 // The crawl that counts, by the hour of its slot.
 using Crawls = std::map<int, std::vector<Record>>;
 
+void add_rows(Holdings::Branch& branch, const Record& record, const std::string& validity = "") {
+  const std::string row = fmt::format("{} {}{}", record.id, record.seq, validity);
+  branch.items.push_back(row);
+  branch.tags.insert(branch.tags.end(), record.tags, row);
+}
+
+// A version lasts from the first crawl that has it to the first that does not.
+void add_versions(Holdings::Branch& branch, const Crawls& crawls) {
+  const auto time_of = [&](Crawls::const_iterator crawl) {
+    return crawl == crawls.end() ? "null" : fmt::format("2026-03-28T{:02}:00:00Z", crawl->first);
+  };
+  for (auto crawl = crawls.begin(); crawl != crawls.end(); ++crawl) {
+    for (const Record& record : crawl->second) {
+      const auto has_it = [&](const auto& other) {
+        return std::ranges::contains(other.second, record.json(), &Record::json);
+      };
+      if (crawl != crawls.begin() && has_it(*std::prev(crawl))) continue;
+      add_rows(branch, record,
+               fmt::format(" {} {}", time_of(crawl), time_of(std::find_if_not(crawl, crawls.end(), has_it))));
+    }
+  }
+}
+
 // A table is its counting crawls applied in slot order, whatever order they were loaded in.
 Holdings::Branch apply(Story::Mode mode, const Crawls& crawls) {
   Holdings::Branch branch;
@@ -23,13 +46,18 @@ Holdings::Branch apply(Story::Mode mode, const Crawls& crawls) {
         branch.rejects.push_back(record.json());
         continue;
       }
-      if (mode == Story::Mode::kMerge) {
+      if (mode == Story::Mode::kMerge || mode == Story::Mode::kDeletes) {
         std::erase_if(table, [&](const Record& older) { return older.id == record.id; });
       }
-      table.push_back(record);
+      if (!record.is_delete) table.push_back(record);
     }
   }
-  for (const Record& record : table) branch.items.push_back(fmt::format("{} {}", record.id, record.seq));
+  if (mode == Story::Mode::kHistory) {
+    add_versions(branch, crawls);
+  } else {
+    for (const Record& record : table) add_rows(branch, record);
+  }
+  std::ranges::sort(branch.tags);
   std::ranges::sort(branch.items);
   std::ranges::sort(branch.rejects);
   return branch;
@@ -40,7 +68,8 @@ Holdings::Branch apply(Story::Mode mode, const Crawls& crawls) {
 std::string Holdings::text() const {
   std::string all = fmt::format("signals {}", signals);
   for (const auto& [name, branch] : branches) {
-    all += fmt::format("; on {}, items {} and rejects {}", name, branch.items, branch.rejects);
+    all += fmt::format("; on {}, items {}, tags {} and rejects {}", name, branch.items, branch.tags,
+                       branch.rejects);
   }
   return all;
 }

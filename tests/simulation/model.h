@@ -10,14 +10,16 @@
 
 namespace tarn::simulation {
 
-// Each row as text: an item's `id` and `seq`, a reject's `record`, or a signal's `hr`. Sorted.
+// Each row as text: an item's `id` and `seq`, a tag's `parent_id` and `value`, a reject's `record`, or a
+// signal's `hr`. In a history the first two go on with `_valid_from` and `_valid_to`. Sorted.
 using Rows = std::vector<std::string>;
 
 struct Holdings {
-  // A table and its rejects change in one commit.
+  // A table, its rejects and its child change in one commit.
   struct Branch {
     Rows items;
     Rows rejects;
+    Rows tags;
 
     bool operator==(const Branch&) const = default;
   };

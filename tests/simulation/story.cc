@@ -1,5 +1,7 @@
 #include "simulation/story.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <span>
@@ -21,12 +23,17 @@ constexpr std::array kSources{
 };
 
 // In the order of Story::Mode.
-constexpr std::array kModes{"mode: append", "mode: overwrite", "mode: merge, key: [id], order_by: [seq]"};
+constexpr std::array kModes{
+    "mode: append", "mode: overwrite", "mode: merge, key: [id], order_by: [seq]",
+    "mode: merge, key: [id], order_by: [seq], delete_when: gone, children: {tags: {columns: {value: long}}}",
+    "mode: history, key: [id], delete_missing: true, children: {tags: {columns: {value: long}}}"};
 
 }  // namespace
 
 std::string Record::json() const {
-  return is_valid ? fmt::format(R"({{"id":{},"seq":{}}})", id, seq)
+  std::string more = is_delete ? R"(,"gone":true)" : "";
+  if (tags > 0) more += fmt::format(R"(,"tags":[{}])", fmt::join(std::vector(tags, seq), ","));
+  return is_valid ? fmt::format(R"({{"id":{},"seq":{}{}}})", id, seq, more)
                   : fmt::format(R"({{"id":"no. {}","seq":{}}})", id, seq);
 }
 
@@ -91,6 +98,7 @@ bool Story::can_be_recovered() const { return !std::ranges::contains(commands, k
 const std::vector<Story>& stories() {
   constexpr bool kRejected = false;
   constexpr bool kUnswept = false;
+  constexpr bool kDelete = true;
   static const std::vector<Story> all{
       {"append",
        Story::Source::kNumberedPages,
@@ -142,6 +150,25 @@ const std::vector<Story>& stories() {
         {kRun, 3, {{3, 1}}},
         {kDrop},
         {kRun, 4, {{4, 1}}, "main", kUnswept}}},
+      // The first file loses one row by a position delete, and its child two. The late record stays out.
+      {"deletes",
+       Story::Source::kCursor,
+       Story::Mode::kDeletes,
+       {{kRun,
+         1,
+         {{1, 1, true, 2}, {2, 2, true, 4}, {3, 3, true, 4}, {4, 4}, {5, 5}, {6, 6}},
+         "main",
+         kUnswept},
+        {kRun, 3, {{1, 8, true, 0, kDelete}, {7, 9, true, 1}}},
+        {kRun, 2, {{1, 7, true, 1}}, "main", kUnswept},
+        {kMaintain}}},
+      // A key leaves and returns, and the late crawl winds the table back.
+      {"history",
+       Story::Source::kCursor,
+       Story::Mode::kHistory,
+       {{kRun, 1, {{1, 1, true, 1}, {2, 2}}, "main", kUnswept},
+        {kRun, 3, {{1, 1, true, 1}, {2, 3, true, 2}}},
+        {kRun, 2, {{2, 2}}}}},
   };
   return all;
 }

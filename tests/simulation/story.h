@@ -16,6 +16,9 @@ struct Record {
   int seq = 0;           // grows with each record of a story
   bool is_valid = true;  // otherwise it breaks a declared type
 
+  int tags = 0;  // the length of its list, for a child
+  bool is_delete = false;
+
   std::string json() const;
 };
 
@@ -55,7 +58,13 @@ struct Story {
     kIncrementalLinks,
     kFiles,  // a file for each record of the first command
   };
-  enum class Mode : std::uint8_t { kAppend, kOverwrite, kMerge };
+  enum class Mode : std::uint8_t {
+    kAppend,
+    kOverwrite,
+    kMerge,
+    kDeletes,  // a merge with delete_when and a child
+    kHistory,  // with delete_missing and a child
+  };
 
   std::string name;
   Source source = Source::kNumberedPages;

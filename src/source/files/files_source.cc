@@ -62,7 +62,7 @@ class FilesSource final : public Source {
       : Source(files_source_kind(), traits_of(settings)),
         settings_(std::move(settings)),
         is_loaded_(table != nullptr),
-        takes_all_(table && table->mode->needs_full_crawls) {}
+        takes_all_(table && table->needs_full_crawls()) {}
 
   Result<bool> has_changed(const Extraction& extraction, const raw::Manifest& manifest) const override {
     const auto identity = [](const raw::Page& page) { return std::tie(page.url, page.checksum); };
@@ -122,7 +122,10 @@ Result<std::shared_ptr<const Source>> read_files(const SourceFile& file) {
                          .has_schedule = file.has_schedule};
   settings.reading = TRY(read_page_format(file, false));
   settings.patterns = TRY(source["files"].texts());
-  settings.copy = source["copy"] && TRY(source["copy"].boolean());
+  // Such a table is rebuilt from the versions that a file has had.
+  settings.copy = source["copy"]
+                      ? TRY(source["copy"].boolean())
+                      : file.table && (file.table->past == Past::kVersions || file.table->delete_missing);
   return make_files_source(std::move(settings), file.table);
 }
 

@@ -354,7 +354,8 @@ Status check_incremental(const YamlNode& node, const Incremental& incremental, c
     return node.error("each run would overwrite the table with only its new rows; use mode append or merge");
   }
   if (incremental.lookback > Duration() && !table.mode->has_unique_key) {
-    return node["lookback"].error("this fetches rows again, so it needs table.mode `merge` and a table.key");
+    return node["lookback"].error(
+        "this fetches rows again, so it needs table.mode `merge` or `history`, and a table.key");
   }
   if (std::holds_alternative<std::monostate>(incremental.add) && table.key.empty()) {
     return node.error(

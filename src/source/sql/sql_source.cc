@@ -14,6 +14,7 @@
 #include "source/page_keys.h"
 #include "source/source.h"
 #include "source/sql/carried_columns.h"
+#include "source/sql/spooled_rows.h"
 
 namespace tarn {
 
@@ -29,8 +30,10 @@ SourceTraits traits_of(const Template& sql, decode::Reading format) {
 
 class SqlSource final : public Source {
  public:
-  SqlSource(const Template& sql, decode::Reading format, bool gets_slot_columns)
-      : Source(sql_source_kind(), traits_of(sql, std::move(format))), gets_slot_columns_(gets_slot_columns) {}
+  SqlSource(const Template& sql, decode::Reading format, const TableSettings& table)
+      : Source(sql_source_kind(), traits_of(sql, std::move(format))),
+        gets_slot_columns_(table.has_slot_columns),
+        is_read_again_(!table.children.empty()) {}
 
   Result<Records> open(const StoredCrawl& crawl) const override {
     return crawl.manifest.source == kind.name ? within("source.sql", open_result(crawl))
@@ -70,6 +73,11 @@ class SqlSource final : public Source {
     if (!carried.empty())
       select.sql = fmt::format("SELECT * EXCLUDE ({}) {}", join(carried, ", "), select.sql);
 
+    if (is_read_again_) {
+      const auto rows = TRY(spool_rows(*TRY(query::run(lake.catalog, lake.store, select))));
+      records.inputs.push_back({"source.sql", 1, [rows] { return rows().transform(decode::split_batches); }});
+      return records;
+    }
     records.inputs.push_back({"source.sql", 1, [lake, select]() -> Result<std::unique_ptr<decode::Splitter>> {
                                 const std::shared_ptr rows =
                                     TRY(query::run(lake.catalog, lake.store, select));
@@ -79,6 +87,7 @@ class SqlSource final : public Source {
   }
 
   bool gets_slot_columns_;
+  bool is_read_again_;  // for each child, which finds its parents by their positions
 };
 
 Result<std::shared_ptr<const Source>> read_query(const SourceFile& file) {
@@ -92,7 +101,7 @@ Result<std::shared_ptr<const Source>> read_query(const SourceFile& file) {
         "this query has no slot variable, so each run gives all its rows again. Set table.mode: `overwrite` "
         "keeps the newest result, `merge` the newest row of each key, and `append` every run's rows");
   }
-  return std::make_shared<SqlSource>(sql, format, file.table->has_slot_columns);
+  return std::make_shared<SqlSource>(sql, format, *file.table);
 }
 
 }  // namespace

@@ -50,8 +50,8 @@ const Mode& overwrite_mode() {
 }
 
 const std::vector<const Mode*>& modes() {
-  static const std::vector all{&append_mode(), &overwrite_mode(), &overwrite_partitions_mode(),
-                               &merge_mode()};
+  static const std::vector all{&append_mode(), &overwrite_mode(), &overwrite_partitions_mode(), &merge_mode(),
+                               &history_mode()};
   return all;
 }
 

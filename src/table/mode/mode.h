@@ -13,6 +13,17 @@
 
 namespace tarn {
 
+// One crawl's records as data files, by what they do.
+struct StagedFiles {
+  std::vector<iceberg::DataFile> rows;
+  std::vector<iceberg::DataFile> excluded;  // by table.where, where that makes tombstones of them
+  std::vector<iceberg::DataFile> deleted;   // by table.delete_when
+  std::vector<iceberg::DataFile> partial;   // with kUnchangedColumn
+};
+
+// In staged files, the list at table.unchanged.
+constexpr auto kUnchangedColumn = "$unchanged";
+
 // What one crawl brings.
 struct Incoming {
   const CrawlRecord& crawl;
@@ -34,6 +45,7 @@ struct ModeTraits {
   bool needs_full_crawls = false;  // a crawl replaces all that it covers, so it must have all of that
   bool keeps_last_crawl = false;   // the table is its newest crawl alone
   bool has_unique_key = false;     // a key has one row, so a record that comes again does no harm
+  Past past = Past::kNothing;
 };
 
 // One table.mode. All keep one rule: a table equals its pipeline's crawls applied in slot order, whatever
@@ -69,6 +81,7 @@ class Mode : public ModeTraits {
 const Mode& overwrite_mode();
 const Mode& overwrite_partitions_mode();
 const Mode& merge_mode();
+const Mode& history_mode();
 
 // Null if there is none of that name.
 const Mode* find_mode(std::string_view name);

@@ -102,9 +102,10 @@ class SharedMerger {
 
   // SQL for a pipeline's part of the table. Where no file tells it any more, the others keep their rows.
   Result<std::optional<std::string>> part_of(const std::string& name) const {
-    const auto where = name == merge_.pipeline ? merge_.table.where : TRY(merge_.writers.where_of(name));
-    if (!where) return std::nullopt;
-    return TRY(lasting_conditions(sql_, *where));
+    const auto table = name == merge_.pipeline ? merge_.table : TRY(merge_.writers.settings_of(name));
+    if (table && table->where) return TRY(lasting_conditions(sql_, *table->where));
+    if (table && table->delete_when) return "true";
+    return std::nullopt;
   }
 
   Status decide_outcomes(const std::map<std::string, std::string>& parts) {

@@ -7,7 +7,8 @@
 // on the order of loads, and comes right again when one pipeline's are replayed, withdrawn or dropped:
 //
 // - A tombstone says that the key has left its pipeline's part of the table. So it removes those older rows
-//   of other pipelines for which that pipeline's `where` holds, and no others.
+//   of other pipelines for which that pipeline's `where` holds, and no others. With `delete_when` alone, its
+//   part is the whole table.
 // - Of the rows that remain, the greatest shows.
 
 #include <string>
@@ -21,8 +22,8 @@ namespace tarn {
 // The pipelines that load one table.
 struct SharedTable {
   std::string project_folder;  // where relative paths in their SQL start
-  // None if it has no `where`, or no longer loads the table.
-  std::function<Result<std::optional<Template>>(const std::string& pipeline)> where_of;
+  // None if it no longer loads the table.
+  std::function<Result<std::optional<TableSettings>>(const std::string& pipeline)> settings_of;
 };
 
 struct SharedMerge {

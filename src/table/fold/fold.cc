@@ -1,0 +1,170 @@
+#include "table/fold/fold.h"
+#include <arrow/api.h>
+#include <arrow/util/byte_size.h>
+#include <algorithm>
+#include <ranges>
+#include "base/log.h"
+#include "base/text.h"
+#include "storage/arrow_status.h"
+#include "table/fold/entry_writer.h"
+#include "table/tombstones.h"
+
+namespace tarn {
+namespace {
+
+// DuckDB's batches are small, and each flush has a cost for every column.
+constexpr std::int64_t kEventsPerFlush = 16384;
+constexpr std::int64_t kBytesPerFlush = 16 << 20;
+
+bool has_any(const Fold& fold, std::vector<iceberg::DataFile> StagedFiles::* group) {
+  return std::ranges::any_of(fold.crawls,
+                             [&](const FoldedCrawl& crawl) { return !(crawl.files.*group).empty(); });
+}
+
+Result<bool> has_unranked_tombstones(const Fold& fold) {
+  const iceberg::Field* mark =
+      fold.tombstones ? fold.tombstones->table().schema().find(kUnrankedColumn) : nullptr;
+  if (!mark) return false;
+  return !TRY(fold.tombstones->files(iceberg::Predicate::equal(mark->id, true))).data.empty();
+}
+
+// Whether all that a late crawl can change is in the table, as far as its settings tell.
+bool can_place_late_crawls(const TableSettings& table, const EventLayout& layout) {
+  return !table.delete_missing && table.unchanged.empty() &&
+         (table.past != Past::kVersions || layout.takes_late_versions);
+}
+
+class KeyFolder {
+ public:
+  KeyFolder(const Fold& fold, const EventLayout& layout)
+      : fold_(fold),
+        layout_(layout),
+        writer_(fold, layout),
+        rule_(fold.table.past == Past::kVersions ? make_history_rule(fold) : make_merge_rule(fold)) {}
+
+  Result<bool> run() {
+    const EventQuery query = TRY(query_events(fold_, layout_));
+    std::int64_t rows = 0;
+    std::int64_t bytes = 0;
+    TRY(read_rows(*TRY(fold_.rows.sql()), query.select, layout_.schema, [&](iceberg::Batch batch) -> Status {
+      rows += batch->num_rows();
+      bytes += arrow::util::TotalBufferSize(*batch);
+      waiting_.push_back(std::move(batch));
+      if (rows < kEventsPerFlush && bytes < kBytesPerFlush) return {};
+      rows = bytes = 0;
+      return fold_waiting(false);
+    }));
+    TRY(fold_waiting(true));
+    if (needs_later_crawls_) return false;
+    TRY(writer_.finish(query));
+    if (orphans_ > 0) {
+      log::warn("{} no earlier row, so the columns that {} unchanged are null",
+                count_of(orphans_, "partial update") + (orphans_ == 1 ? " has" : " have"),
+                orphans_ == 1 ? "it leaves" : "they leave");
+    }
+    return true;
+  }
+
+ private:
+  // The last key waits, unless it is the end, since the next batch may have more of it.
+  Status fold_waiting(bool is_end) {
+    if (waiting_.empty() || needs_later_crawls_) return waiting_.clear(), Status();
+    const iceberg::Batch batch = TRY_ARROW(arrow::ConcatenateRecordBatches(std::exchange(waiting_, {})));
+    const Events events(layout_, batch);
+    const auto count = static_cast<Event>(batch->num_rows());
+    for (Event first = 0, end = 0; first < count; first = end) {
+      while (end < count && events.key(end) == events.key(first)) ++end;
+      if (end == count && !is_end) {
+        waiting_.push_back(batch->Slice(first));
+      } else {
+        fold_key(events, first, end);
+      }
+    }
+    return writer_.flush(events);
+  }
+
+  void fold_key(const Events& events, Event first, Event end) {
+    stored_.clear();
+    std::ranges::copy_if(std::views::iota(first, end), std::back_inserter(stored_),
+                         [&](Event event) { return events.is_stored(event); });
+    rule_->start(events, stored_);
+    std::size_t unseen = 0;  // the first crawl after the key's last record
+    const auto miss_before = [&](std::size_t crawl) {
+      if (!fold_.table.delete_missing || unseen >= crawl) return;
+      const auto between = std::span(fold_.crawls).subspan(unseen, crawl - unseen);
+      if (const auto whole = std::ranges::find_if(between, &FoldedCrawl::is_whole); whole != between.end())
+        rule_->miss(whole->slot);
+    };
+    for (Event event = first; event < end; ++event) {
+      if (events.is_stored(event)) continue;
+      const std::size_t crawl = events.crawl(event);
+      miss_before(crawl);
+      rule_->apply(event, fold_.crawls[crawl].slot);
+      unseen = crawl + 1;
+    }
+    miss_before(fold_.crawls.size());
+    auto entries = rule_->finish();
+    needs_later_crawls_ |= !entries;
+    if (!entries) return;
+    orphans_ += std::ranges::count_if(*entries, [&](const Entry& entry) {
+      return entry.is_row() && entry.inherited.empty() && events.kind(entry.event) == EventKind::kPartial &&
+             !events.left_out(entry.event).empty();
+    });
+    writer_.put(events, stored_, *std::move(entries));
+  }
+
+  const Fold& fold_;
+  const EventLayout& layout_;
+  EntryWriter writer_;
+  const std::unique_ptr<Rule> rule_;
+  std::vector<iceberg::Batch> waiting_;
+  std::vector<Event> stored_;
+  std::int64_t orphans_ = 0;
+  bool needs_later_crawls_ = false;
+};
+
+}  // namespace
+
+Result<bool> has_unranked_deletes(const Fold& fold) {
+  if (fold.table.order_by.empty() || !has_any(fold, &StagedFiles::deleted)) return false;
+  std::vector<iceberg::DataFile> files;
+  for (const FoldedCrawl& crawl : fold.crawls) files.append_range(crawl.files.deleted);
+  std::string unranked = "true";
+  for (const SortKey& term : fold.table.order_by)
+    unranked += fmt::format(" AND {} IS NULL", query::quote_name(term.column));
+  return TRY(TRY(fold.rows.sql())
+                 ->fetch_integer(fmt::format("SELECT count(*) FROM {} WHERE {}",
+                                             TRY(fold.rows.rows_of(scan_of(files))), unranked))) > 0;
+}
+
+Result<bool> needs_fold(const Fold& fold) {
+  const TableSettings& table = fold.table;
+  const auto is_known = [&](const std::string& column) {
+    return fold.rows.table().schema().find(column) != nullptr;
+  };
+  // There has been no record yet to infer them from.
+  if (!table.mode->has_unique_key || !std::ranges::all_of(table.key, is_known) ||
+      !std::ranges::all_of(table.order_by, is_known, &SortKey::column)) {
+    return false;
+  }
+  if (table.past == Past::kVersions) return true;
+  if (!table.unchanged.empty() && (has_any(fold, &StagedFiles::partial) || fold.is_late || fold.redoes_from))
+    return true;
+  const bool is_soft = table.past == Past::kDeletedRows;
+  if (table.delete_missing) {
+    return is_soft || fold.is_late || !table.order_by.empty() ||
+           !std::ranges::all_of(fold.crawls, &FoldedCrawl::is_whole);
+  }
+  if (is_soft)
+    return has_any(fold, &StagedFiles::deleted) ||
+           (fold.tombstones && !TRY(fold.tombstones->files()).data.empty());
+  return TRY(has_unranked_tombstones(fold)) || TRY(has_unranked_deletes(fold));
+}
+
+Result<bool> run_fold(const Fold& fold) {
+  const EventLayout layout(fold.table, fold.rows.table());
+  if (fold.is_late && !can_place_late_crawls(fold.table, layout)) return false;
+  return KeyFolder(fold, layout).run();
+}
+
+}  // namespace tarn
