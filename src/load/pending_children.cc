@@ -50,7 +50,7 @@ Result<std::vector<Table>> PendingChildren::add_snapshots(TableEdit& parent_edit
       checked = TRY(within(name.text(), run_column_checks(child.staged->table, child.pending, load)));
       is_retyped = !staged.retyped.empty();
     }
-    if (!table_.mode->only_appends) compact_small_files(child.pending);
+    if (table_.mode->has_unique_key) compact_small_files(child.pending);
     iceberg::FileChanges changes = child.pending.changes();
     changes.starts_empty = is_retyped || is_from_scratch_;
     changes.replaces_rows = parent.replaces_rows;

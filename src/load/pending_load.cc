@@ -167,8 +167,10 @@ Status PendingLoad::check(const CheckObserver& on_check) {
     load.rows = {count_rows(staged_.crawls.back())};
   }
   const std::string checked = TRY(run_column_checks(table_, rows_, load));
-  if (!table_.mode->only_appends) compact_small_files(rows_);
-  if (tombstones_) compact_small_files(tombstones_->pending());
+  if (table_.mode->has_unique_key) {
+    compact_small_files(rows_);
+    if (tombstones_) compact_small_files(tombstones_->pending());
+  }
 
   // The `sql` checks read the snapshot itself.
   const CrawlRecord last = plan_.to_record.empty() ? CrawlRecord() : plan_.to_record.back();

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "base/log.h"
-#include "iceberg/key_property.h"
 
 namespace tarn {
 namespace {
@@ -60,7 +59,6 @@ Status join_full_tiers(PendingSnapshot& pending) {
 }  // namespace
 
 void compact_small_files(PendingSnapshot& pending) {
-  if (!pending.table().properties.contains(kKeyProperty)) return;
   if (const Status joined = join_full_tiers(pending); !joined) {
     log::warn("small files are left for `tarn maintain`: {}", joined.error().message);
   }

@@ -49,7 +49,7 @@ bool check_manifest(MemoryStore& store, const Manifest& manifest) {
   require(spec().key(copy.file.partition) == spec().key(entry.file.partition) &&
               spec().folder(copy.file.partition) == spec().folder(entry.file.partition),
           "a file stays in its partition");
-  copy.file.partition = entry.file.partition = {};  // a NaN equals nothing
+  copy.file.partition = entry.file.partition = {};                     // a NaN equals nothing
   entry.file.content_offset = entry.file.content_size = std::nullopt;  // of format 3, which is not written
   require(copy.file == entry.file && copy.status == entry.status, "a rewrite changes no file");
   return true;
