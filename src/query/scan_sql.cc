@@ -91,6 +91,7 @@ class ScanWriter {
     for (const LiveFile& file : scan.deletes) by_columns[file.equality_ids].push_back(&file);
     std::vector<Field> fields = table_.schema().fields;
     std::vector<std::string> conditions;
+    conditions.reserve(by_columns.size());
     for (const auto& [ids, files] : by_columns)
       conditions.push_back(TRY(not_equal_to_deleted(ids, files, fields)));
     Files data;

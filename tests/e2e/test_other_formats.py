@@ -395,3 +395,23 @@ def test_built_in_catalog_takes_no_other_format(lake, api, version):
         body = {"name": "other", "metadata-location": feed.state().replace(current.name, other.name)}
         answer = server.call("POST", "/iceberg/v1/main/namespaces/shop/register", body, status=400)
     assert f"format version 2 only, and not {version}" in answer["error"]["message"]
+
+
+def test_restored_table_in_another_format_keeps_its_files(lake, api):
+    """A backup of an outside catalog is restored into the built-in one."""
+    lake.configure(FORGET_AT_ONCE)
+    feed = Feed(lake, api)
+    for day in 1, 2:
+        feed.run(day, [{"id": day}])
+    file = Path(path_of(feed.state()))
+    file.chmod(0o644)
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format-version": 3}))
+    before = feed.state(), feed.stored("*.parquet")
+    lake.tarn("maintain")
+    assert (feed.state(), feed.stored("*.parquet")) == before
+    assert lake.column(f"SELECT id FROM {feed.table} ORDER BY id") == [1, 2]
+    moved = lake.write("moved.yaml", {"warehouse": "moved", "state": "moved.db"})
+    assert "format version 3" in lake.error("migrate", "--to", moved, status=2)
+    with lake.serve("--no-scheduler") as server:
+        answer = server.call("GET", "/iceberg/v1/main/namespaces/shop/tables/items", status=400)
+    assert file.name in answer["error"]["message"]
