@@ -130,6 +130,7 @@ Result<std::unique_ptr<Connection>> Connection::open(Memory memory) {
       {"autoload_known_extensions", "false"},
       {"allow_unsigned_extensions", "true"},  // conda-forge's build of httpfs has no signature
       {"allow_persistent_secrets", "false"},
+      {"enable_external_file_cache", "false"},  // it would keep 4 KiB or more for each page of a local file
       {"extension_directory",
        "/dev/null/tarn-installs-no-extensions"},  // so INSTALL fails before it downloads
       {"temp_directory", std::filesystem::temp_directory_path() / ("tarn-" + random_hex(16))},

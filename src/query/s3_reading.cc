@@ -28,7 +28,8 @@ Status load_httpfs(Connection& connection) {
   return connection.execute(
       "SET GLOBAL s3_access_key_id = ''; SET GLOBAL s3_secret_access_key = ''; SET GLOBAL s3_session_token = "
       "''; "
-      "SET GLOBAL http_retries = 5; SET GLOBAL s3_url_compatibility_mode = true");
+      "SET GLOBAL http_retries = 5; SET GLOBAL s3_url_compatibility_mode = true; "
+      "SET GLOBAL enable_external_file_cache = true");
 }
 
 }  // namespace
