@@ -83,7 +83,7 @@ def test_rollback_brings_back_the_rows(lake, api):
     stock.upsert(1, 2)
     (change,) = (one for one in lake.json("diff", commit, "main") if stock.table in one.values())
     assert (change["rows_before"], change["rows_after"]) == (100, 100)
-    lake.tarn("rollback", commit, "--yes")
+    lake.tarn("rollback", commit)
     stock.expected = before
     stock.check()
 
