@@ -37,7 +37,10 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "one-file": scaling.one_file,
     "pruning": pruning.run,
     "budget": budget.run,
-    "merge": merge.run,
+    "merge": merge.few,
+    "merge-many": merge.many,
+    "merge-huge": merge.huge,
+    "merge-decay": merge.decay,
     "history": history.run,
     "growth": growth.run,
     "partitions": partitions.run,
@@ -55,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeat", type=int, default=3, help="runs behind each median (default: 3)")
     peers = parser.add_mutually_exclusive_group(required=True)
     peers.add_argument("--quick", action="store_true", help="leave out dlt, Spark and PyArrow's loads")
-    peers.add_argument("--slow-peers", type=Path, nargs=2, help=argparse.SUPPRESS)  # given by ./dev
+    peers.add_argument("--slow-peers", type=Path, nargs=3, help=argparse.SUPPRESS)  # given by ./dev
     arguments = parser.parse_args()
     if arguments.scale <= 0 or arguments.repeat < 1:
         parser.error("--scale and --repeat must be positive")

@@ -66,6 +66,7 @@ class SlowPeers:
 
     dlt: Path
     spark: Path
+    jars: Path
 
 
 @dataclass

@@ -1,93 +1,106 @@
-"""Changed rows, spread evenly so that every data file is touched, merged into a table by key."""
+"""Changed rows, scattered over the whole table, merged into it by key."""
 
-import statistics
-import time
-from dataclasses import dataclass
+import shutil
 from pathlib import Path
 
-import pyarrow.parquet
 import pyiceberg
-from pyiceberg.catalog.memory import InMemoryCatalog
-from pyiceberg.table import Table
 
-from bench.harness import MB, Bench, Lake, Usage, data_files, expect_equal, parquet, query, quoted
+from bench.changes import INTEGERS, SUMS, TABLE, UUIDS, Changes, MergingLake
+from bench.harness import MB, Bench, Outcome, Usage, expect_equal, query, quoted, version_in
+from bench.peers.upserts import SPARK_WARM_UP_ROUNDS, pyiceberg_upsert, spark_merge
 
-LARGE = 10_000_000
-SMALL = 1_000_000
-SPACING = 100  # each round changes one row in so many
-
-
-@dataclass(frozen=True)
-class Input:
-    """Parquet files: the first has every row, and each later one a round of changes."""
-
-    files: list[Path]
-
-    @staticmethod
-    def generate(folder: Path, rows: int, rounds: int) -> "Input":
-        folder.mkdir()
-        files = [folder / f"{version}.parquet" for version in range(rounds + 1)]
-        for version, file in enumerate(files):
-            ids = f"range({version % SPACING}, {rows}, {SPACING if version else 1}) t(id)"
-            query(f"""COPY (SELECT id, {version}::BIGINT AS version,
-                                   (hash(id, {version}) % 1000000)::BIGINT AS amount,
-                                   'customer-' || hash({version}, id) % 50000 AS label FROM {ids})
-                      TO {quoted(file)}""")
-        return Input(files)
-
-    def check(self, writer: str, table: Table) -> None:
-        sums = "SELECT count(*), sum(hash(id, version, amount, label)) FROM"
-        changes = f"""FROM {parquet(self.files[1:])}
-                      QUALIFY row_number() OVER (PARTITION BY id ORDER BY version DESC) = 1"""
-        expected = f"""WITH changes AS ({changes})
-                       FROM {parquet(self.files[:1])} ANTI JOIN changes USING (id) UNION ALL FROM changes"""
-        found = query(f"{sums} {parquet(data_files(table))}")
-        expect_equal(f"{writer}'s and the expected sums", found, query(f"{sums} ({expected})"))
+ROWS = 10_000_000
+HUGE = 100_000_000
+FEW = 1_000
+MANY = 100_000
+MERGES = 1_000
 
 
-def merge_with_tarn(folder: Path, source: Input) -> tuple[Usage, Usage]:
-    """The first load, and the merges."""
-    lake = Lake(folder)
-    columns = {"id": "long", "version": "long", "amount": "long", "label": "string"}
-    table = {"name": "bench.merged", "mode": "merge", "key": ["id"], "columns": columns}
-    lake.write("pipelines/merge.yaml", {"source": {"files": "*.parquet"}, "table": table})
-    runs = []
-    for file in source.files:
-        (folder / file.name).hardlink_to(file)
-        runs.append(lake.run("merge"))
-    source.check("Tarn", lake.table("bench.merged"))
-    return runs[0], Usage.of(runs[1:])
+def merge_with_tarn(bench: Bench, folder: Path, changes: Changes) -> tuple[Usage, int]:
+    """What a round takes, and the most bytes that one writes."""
+    lake = MergingLake(folder, changes.key)
+    bench.report(
+        "Tarn, the first load", f"{lake.merge(changes.files[0])}, wrote {lake.newly_written() / MB:,.1f} MB"
+    )
+    runs = [(lake.merge(file), lake.newly_written()) for file in changes.files[1:]]
+    changes.check("Tarn", lake.table(TABLE))
+    usage, written = Usage.of([run for run, _ in runs]), max(size for _, size in runs)
+    bench.report("Tarn, a merge", f"{usage}, wrote at most {written / MB:,.2f} MB")
+    return usage, written
 
 
-def upsert_with_pyiceberg(folder: Path, source: Input) -> float:
-    catalog = InMemoryCatalog("bench", warehouse=f"file://{folder}")
-    catalog.create_namespace("bench")
-    first = pyarrow.parquet.read_table(source.files[0])
-    table = catalog.create_table("bench.merged", first.schema)
-    table.append(first)
-    seconds = []
-    for file in source.files[1:]:
-        start = time.perf_counter()
-        table.upsert(pyarrow.parquet.read_table(file), join_cols=["id"])
-        seconds.append(time.perf_counter() - start)
-    source.check("PyIceberg", table)
-    return statistics.median(seconds)
+def report_peer(bench: Bench, name: str, seconds: float, tarn: Usage) -> float:
+    bench.report(name, Usage(seconds).beside(tarn))
+    return seconds / tarn.seconds
 
 
-def compare(bench: Bench, name: str, rows: int) -> tuple[Usage, float]:
-    """Tarn's merge, and how many times as long PyIceberg's takes."""
-    source = Input.generate(bench.scratch / name, rows, bench.repeat)
-    first, merge = merge_with_tarn(bench.scratch / f"tarn-{name}", source)
-    bench.report(f"Tarn, first load of {rows:,}", first)
-    bench.report(f"Tarn, {rows // SPACING:,} into {rows:,}", merge)
-    peer = upsert_with_pyiceberg(bench.scratch / f"pyiceberg-{name}", source)
-    bench.report(f"PyIceberg {pyiceberg.__version__}, the same", f"{peer:.3f} s")
-    bench.report("PyIceberg's time / Tarn's", f"{peer / merge.seconds:.1f}")
-    return merge, peer / merge.seconds
+def few(bench: Bench) -> None:
+    rows, changed = bench.scaled(ROWS), bench.scaled(FEW)
+    for key in INTEGERS, UUIDS:
+        bench.report(key.name, f"{changed:,} rows into {rows:,}")
+        folder = bench.scratch / key.type
+        changes = Changes.generate(folder, key, rows, changed, SPARK_WARM_UP_ROUNDS + bench.repeat)
+        tarn, written = merge_with_tarn(bench, folder / "tarn", changes)
+        bench.target("under 1 MB written", written < MB)
+        seconds = pyiceberg_upsert(folder / "pyiceberg", changes)
+        ratio = report_peer(bench, f"PyIceberg {pyiceberg.__version__}", seconds, tarn)
+        bench.target("at least 20 times as fast as PyIceberg", ratio >= 20)
+        if slow := bench.slow_peers:
+            seconds = spark_merge(slow, folder / "spark", changes)
+            ratio = report_peer(bench, f"Spark {version_in(slow.spark, 'pyspark')}", seconds, tarn)
+            bench.target("at least 3 times as fast as Spark", ratio >= 3)
 
 
-def run(bench: Bench) -> None:
-    compare(bench, "small", bench.scaled(SMALL, least=SPACING))
-    merge, ratio = compare(bench, "large", bench.scaled(LARGE, least=SPACING))
-    bench.target("the large merge under 500 MB", merge.peak_bytes < 500 * MB)
-    bench.target("the large merge at least 5 times as fast as PyIceberg", ratio >= 5)
+def many(bench: Bench) -> None:
+    rows, changed = bench.scaled(ROWS), bench.scaled(MANY)
+    bench.report(INTEGERS.name, f"{changed:,} rows into {rows:,}")
+    changes = Changes.generate(bench.scratch / "input", INTEGERS, rows, changed, bench.repeat)
+    tarn, _ = merge_with_tarn(bench, bench.scratch / "tarn", changes)
+    seconds = pyiceberg_upsert(bench.scratch / "pyiceberg", changes)
+    ratio = report_peer(bench, f"PyIceberg {pyiceberg.__version__}", seconds, tarn)
+    bench.target("under 500 MB", tarn.peak_bytes < 500 * MB)
+    bench.target("at least 5 times as fast as PyIceberg", ratio >= 5)
+
+
+def huge(bench: Bench) -> None:
+    rows, changed = bench.scaled(HUGE), bench.scaled(FEW)
+    for key in INTEGERS, UUIDS:
+        bench.report(key.name, f"{changed:,} rows into {rows:,}")
+        folder = bench.scratch / key.type
+        changes = Changes.generate(folder, key, rows, changed, bench.repeat)
+        tarn, _ = merge_with_tarn(bench, folder / "tarn", changes)
+        bench.target("a merge under 500 MB", tarn.peak_bytes < 500 * MB)
+        shutil.rmtree(folder)  # gigabytes
+
+
+def decay(bench: Bench) -> None:
+    rows, changed, merges = bench.scaled(ROWS), bench.scaled(FEW), bench.scaled(MERGES)
+    bench.report(INTEGERS.name, f"{merges:,} merges of {changed:,} rows into {rows:,}")
+    changes = Changes.generate(bench.scratch / "input", INTEGERS, rows, changed, merges)
+    merged = MergingLake(bench.scratch / "merged", INTEGERS)
+    merged.merge(changes.files[0])
+    merged.newly_written()
+    runs = [merged.merge(file) for file in changes.files[1:]]
+    changes.check("Tarn", merged.table(TABLE))
+    bench.report(
+        "a merge", f"{Usage.of(runs)}, wrote {merged.newly_written() / merges / MB:.2f} MB on average"
+    )
+    bench.report("the slowest", max(runs, key=lambda run: run.seconds))
+
+    result = bench.scratch / "result.parquet"
+    query(f"COPY ({changes.merged()}) TO {quoted(result)}")
+    fresh = MergingLake(bench.scratch / "fresh", INTEGERS)
+    fresh.merge(result)
+    sums = ",".join(map(str, query(f"SELECT {SUMS} FROM {quoted(result)}")[0]))
+
+    def scan(lake: MergingLake) -> Outcome:
+        usage, printed = lake.measure("sql", f"SELECT {SUMS} FROM {TABLE}", "--format", "csv")
+        expect_equal("a scan's and the expected sums", printed.splitlines()[1], sums)
+        return Outcome(usage, [])
+
+    scans = {
+        "a scan of a fresh table": lambda _: scan(fresh),
+        "a scan after the merges": lambda _: scan(merged),
+    }
+    before, after = bench.take_turns(scans, lambda *_: None, repeat=3 * bench.repeat).values()
+    bench.target("at most 1.5 times as long", after.usage.seconds <= 1.5 * before.usage.seconds)

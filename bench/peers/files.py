@@ -66,14 +66,17 @@ def pyiceberg_append(workload: Workload, source: Path, folder: Path) -> Outcome:
     return Outcome(Usage(time.perf_counter() - start), data_files(table))
 
 
-def spark_copy(environment: Path, workload: Workload, source: Path, folder: Path) -> Outcome:
-    python = environment / "bin/python"
-    variables = {
-        "PATH": f"{python.parent}:/usr/bin:/bin",
+def spark_variables(environment: Path, scratch: Path) -> dict[str, str]:
+    return {
+        "PATH": f"{environment}/bin:/usr/bin:/bin",
         "JAVA_HOME": str(environment / "lib/jvm"),
         "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_DIRS": str(folder.parent),
+        "SPARK_LOCAL_DIRS": str(scratch),
     }
+
+
+def spark_copy(environment: Path, workload: Workload, source: Path, folder: Path) -> Outcome:
+    python, variables = environment / "bin/python", spark_variables(environment, folder.parent)
     job = [str(CORES), workload.spark_records, workload.spark_columns, str(source), str(folder)]
     seconds = execute([python, "-I", HERE / "peers/spark_job.py", *job], variables)
     return Outcome(Usage(float(seconds)), list(folder.glob("*.parquet")))

@@ -2,12 +2,13 @@
 # `./dev bench`. Sourced by ./dev, which sets $root and $cache.
 
 bench() {
-  local dlt spark peers=()
+  local dlt spark iceberg peers=()
   build tarn simdjson_scan
   if [[ ! " $* " =~ \ (--quick|--help|-h)\  ]]; then
     dlt=$(environment bench)
     spark=$(environment engines)
-    peers=(--slow-peers "$dlt" "$spark")
+    iceberg=$(jars "$spark")
+    peers=(--slow-peers "$dlt" "$spark" "$iceberg")
   fi
   python_module bench --data "$cache/bench" "${peers[@]}" "$@"
 }
