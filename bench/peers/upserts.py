@@ -32,7 +32,7 @@ def pyiceberg_upsert(folder: Path, changes: Changes) -> float:
 
 def spark_merge(peers: SlowPeers, folder: Path, changes: Changes) -> float:
     jars = ":".join(map(str, peers.jars.glob("spark/iceberg-spark-runtime-*.jar")))
-    job = [HERE / "peers/spark_merge_job.py", str(CORES), jars, folder, *changes.files]
+    job: list[str | Path] = [HERE / "peers/spark_merge_job.py", str(CORES), jars, folder, *changes.files]
     printed = execute([peers.spark / "bin/python", "-I", *job], spark_variables(peers.spark, folder.parent))
     metadata = folder / f"bench/merged/metadata/v{len(changes.files)}.metadata.json"
     changes.check("Spark", StaticTable.from_metadata(str(metadata)))

@@ -98,11 +98,9 @@ void KeyIndexWriter::add_to_segment(const arrow::RecordBatch& batch) {
 }
 
 Status KeyIndexWriter::end_segment() {
-  if (has_bounds_ && is_clustered(bounds_)) {
-    segments_.push_back({{"bounds", TRY(write_section(bytes_of<ZoneBounds>(bounds_)))}});
-  } else {
-    segments_.push_back({{"buckets", TRY(write_buckets())}});
-  }
+  const bool by_bounds = has_bounds_ && is_clustered(bounds_);
+  const Json section = TRY(by_bounds ? write_section(bytes_of<ZoneBounds>(bounds_)) : write_buckets());
+  segments_.push_back({{by_bounds ? "bounds" : "buckets", section}});
   hashes_.clear();
   bounds_.clear();
   has_bounds_ = true;

@@ -68,9 +68,10 @@ std::optional<RowPositions> FileRewrite::catch_up(const RowPositions& before, co
     if (runs_.empty()) return std::nullopt;
     const std::vector<Run>& runs = runs_.at(file.path);
     for (const std::int64_t from : since) {
-      auto run = std::ranges::upper_bound(runs, from, {}, &Run::from);
+      const auto run =
+          std::ranges::upper_bound(runs, from, {}, [](const Run& one) { return one.from + one.rows; });
       // An equality delete had taken it already.
-      if (run == runs.begin() || (--run, from >= run->from + run->rows)) continue;
+      if (run == runs.end() || from < run->from) continue;
       std::int64_t to = run->to + from - run->from;
       auto output = outputs_.begin();
       for (; to >= output->record_count; ++output) to -= output->record_count;

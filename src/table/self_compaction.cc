@@ -17,7 +17,8 @@ constexpr std::size_t kLoadsPerTier = 8;
 constexpr std::size_t kPartitionsToName = 64;
 
 int size_tier(std::int64_t bytes) {
-  return bytes < kSelfCompactedBytes / 64 ? 0 : bytes < kSelfCompactedBytes / 8 ? 1 : 2;
+  if (bytes < kSelfCompactedBytes / 64) return 0;
+  return bytes < kSelfCompactedBytes / 8 ? 1 : 2;
 }
 
 // Holds in these partitions, and perhaps in others.
