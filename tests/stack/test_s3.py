@@ -19,6 +19,7 @@ from crawling import records
 from feed import FORGET_AT_ONCE, Feed, slot
 from harness import Reply
 from importing import workbook
+from test_key_lookup import KEYS, Inbox
 
 SHELVES = ["a*b?[c]", "é /'%20+\\", "x=1&y#2", None]
 
@@ -53,6 +54,18 @@ def test_merge_checks_and_queries_on_partitions_with_odd_values(lake, feed):
     feed.declare([{"range": {"column": "day", "max": 2}}])
     assert "range" in feed.run(3, [{"id": 0, "day": 3}], status=1)
     assert feed.state() == before
+
+
+def test_merge_finds_its_rows_by_the_key_index(lake, s3):
+    inbox = Inbox(lake.on_s3(s3), KEYS["text"])
+    inbox.load(dict.fromkeys(range(100_000), 1))
+    for version in 2, 3:
+        inbox.load(dict.fromkeys(range(0, 100_000, 10_000 // version), version))
+    assert [uri for uri in lake.objects("tables/") if uri.endswith("-deletes.parquet")]
+    inbox.check()
+    lake.tarn("maintain")
+    inbox.check()
+    lake.tarn("verify")
 
 
 def test_page_and_table_file_larger_than_one_part(lake, s3, feed):
