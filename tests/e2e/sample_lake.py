@@ -75,6 +75,16 @@ class Shop:
     def _stock(self, request):
         return Reply(status=404) if request.query["sku"] == "gone" else [{"count": self.today}]
 
+    def _plans(self, _):
+        """Six plans. Each later day changes one, and the second deletes another."""
+        plans = [{"id": n, "day": 1, "tiers": [n]} for n in range(1, 7)]
+        if self.today == 1:
+            return plans
+        return [
+            {"id": self.today, "day": self.today, "tiers": [9]},
+            *[{"id": 6, "gone": True}] * (self.today == 2),
+        ]
+
     def _years(self, request):
         return [{"year": int(request.query["year"])}]
 
@@ -187,6 +197,18 @@ def _merged_behind_oauth(shop):
     shop.run("orders", 2, status=1)
 
 
+def _rows_that_change(shop):
+    """With position deletes, children, and a tombstone that has taken its row's rank."""
+    table = {"key": "id", "order_by": "day", "delete_when": "gone", "children": {"tiers": {}}}
+    for name, mode in [
+        ("plans", {"mode": "merge", "deletes": "soft"}),
+        ("plan_history", {"mode": "history"}),
+    ]:
+        _define(shop, name, {"url": f"http://{HOST}/plans"}, table | mode)
+        for day in (1, 2):
+            shop.run(name, day)
+
+
 def _files_and_a_query(shop):
     shop.lake.pipeline("prices", {"source": {"files": "inbox/*.csv"}, "table": "shop.prices"})
     shop.lake.write("inbox/bolts.csv", "sku,cents\nbolt,10\n")
@@ -247,6 +269,7 @@ def fill(lake, api):
     _every_type(shop)
     _incremental_with_rejects(shop)
     _merged_behind_oauth(shop)
+    _rows_that_change(shop)
     _files_and_a_query(shop)
     _paused_with_gaps(shop)
     _renamed_and_reset(shop)

@@ -18,6 +18,7 @@ DAYS = range(2, 10)
 KEYS = range(6)
 BYSTANDERS = range(100, 140)  # so that a file loses only a few of its rows, and gets position deletes
 LINES = {"lines": {"columns": {"n": "long"}, "children": {"taxes": {"columns": {"value": "long"}}}}}
+SUFFIXES = ("", "_lines", "_lines_taxes")
 MERGE, HISTORY, SOFT = {"mode": "merge"}, {"mode": "history"}, {"mode": "merge", "deletes": "soft"}
 WHOLE, PARTIAL = {"delete_missing": True}, {"unchanged": "same"}
 TABLES = {
@@ -128,8 +129,7 @@ class Changes:
             )
 
         items, lines, taxes = (
-            self.lake.iceberg(Feed.table + name).scan().to_arrow().to_pylist()
-            for name in ("", "_lines", "_lines_taxes")
+            self.lake.iceberg(Feed.table + name).scan().to_arrow().to_pylist() for name in SUFFIXES
         )
         lists = {place(item, "id"): [] for item in items}
         assert len(lists) == len(items)
@@ -147,8 +147,8 @@ class Changes:
             )
             for item in items
         ]
-        counts = "SELECT (SELECT count(*) FROM {0}), (SELECT count(*) FROM {0}_lines), (SELECT count(*) FROM {0}_lines_taxes)"
-        assert list(self.lake.sql(counts.format(Feed.table))[0].values()) == [
+        counts = "SELECT " + ", ".join(f"(SELECT count(*) FROM {Feed.table}{name})" for name in SUFFIXES)
+        assert list(self.lake.sql(counts)[0].values()) == [
             len(items),
             len(lines),
             len(taxes),

@@ -82,6 +82,24 @@ def test_backup_restores_with_its_archived_runs(lake, release):
     assert found == had
 
 
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_deleted_rows_and_history_go_on(lake, api, release):
+    with moved(STORED / release, lake):
+        for name, ended, expected in [
+            ("plans", "_deleted_at", [(6, 6)]),
+            ("plan_history", "_valid_to", [(2, 2), (3, 3), (6, 6)]),
+        ]:
+            Shop(lake, api).run(name, 3)
+            assert values(lake, f"{name}_tiers WHERE {ended} IS NOT NULL", "parent_id, value") == expected
+            assert values(lake, f"{name}_tiers WHERE {ended} IS NULL", "value") == [
+                (1,),
+                (4,),
+                (5,),
+                (9,),
+                (9,),
+            ]
+
+
 def test_crawls_go_on_from_their_last_page_and_cursor(lake, shop):
     assert [shop.run("trades", day) for day in (1, 2, 3)] == [[], [], []]
     assert shop.run("trades", 4) == ["trades?from=12", "trades?from=13"]

@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from harness import ROOT
 from pyiceberg.table import StaticTable
@@ -41,13 +42,20 @@ def simulate(program=SIMULATION, **options):
     return outcome
 
 
+def as_text(value):
+    """As the simulation prints it."""
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+    return "null" if value is None else str(value)
+
+
 def witness(line, outcome):
     """Promise 5. The simulation has already compared the rows that it shows with its model."""
     outcome.tally["lakes read by PyIceberg"] += 1
     for table in line["tables"]:
         try:
             found = StaticTable.from_metadata(table["metadata"]).scan().to_arrow().to_pylist()
-            rows = sorted(" ".join(str(row[column]) for column in table["columns"]) for row in found)
+            rows = sorted(" ".join(as_text(row[column]) for column in table["columns"]) for row in found)
         except Exception as error:  # the seed must be reported, whatever went wrong
             rows = repr(error)
         outcome.tally["tables read by PyIceberg"] += 1
