@@ -117,10 +117,10 @@ Blocker lost_child_blocker(const Pipeline& pipeline, const TableName& child) {
 
 std::optional<Blocker> settings_blocker(const Pipeline& pipeline, const SettingsRecord& settings) {
   if (!settings.forbids_loads()) return std::nullopt;
-  const std::string text = fmt::format(
-      "{} has changed since {} was loaded. To leave its rows as they are, use `tarn replay {} "
-      "--keep-rows`. To ",
-      settings.edited_keys(), pipeline.table->name.text(), pipeline.name);
+  std::string text = fmt::format("{} has changed since {} was loaded. To ", settings.edited_keys(),
+                                 pipeline.table->name.text());
+  if (!settings.forbids_keeping_rows())
+    text += fmt::format("leave its rows as they are, use `tarn replay {} --keep-rows`. To ", pipeline.name);
   if (settings.forbids_replay()) {
     return Blocker{text + "read the source from scratch", fmt::format("tarn reset {} --yes", pipeline.name)};
   }

@@ -58,6 +58,8 @@ std::map<std::string, std::string> settings_in_file(const Pipeline& pipeline) {
   if (table.delete_missing) settings[kDeleteMissingKey] = "true";
   if (table.past == Past::kDeletedRows) settings["table.deletes"] = "soft";
   if (!table.unchanged.empty()) settings["table.unchanged"] = decode::to_text(table.unchanged);
+  if (!table.children.empty())
+    settings.try_emplace("table.key", merge_mode().describe(table).at("table.key"));
   settings["table.children"] = short_digest(describe_children(table));
   if (pipeline.query()) settings["source.sql"] = short_digest(trim(pipeline.query()->sql.source().source));
   if (pipeline.is_chain()) settings[kChainKey] = pipeline.tracks_files() ? "files" : "cursor";
@@ -120,6 +122,13 @@ bool SettingsRecord::forbids_replay() const {
   if (stored_.at(kChainKey) == "cursor") return now.keeps_last_crawl || present_.contains(kDeleteMissingKey);
   return !then || (then->needs_full_crawls || stored_.contains(kDeleteMissingKey)) !=
                       (now.needs_full_crawls || present_.contains(kDeleteMissingKey));
+}
+
+bool SettingsRecord::forbids_keeping_rows() const {
+  if (stored_.contains("table.children") && differs("table.key") && present_.contains("table.children"))
+    return true;
+  if (stored_.contains("table.deletes")) return differs("table.deletes");
+  return differs("table.mode") && stored_.at("table.mode") == history_mode().name;
 }
 
 iceberg::Properties::value_type SettingsRecord::after(const Ranges& redone) const {

@@ -28,6 +28,9 @@ class SettingsRecord {
   // The old crawls themselves do not suit the new mode: they hold only what was new where it needs
   // everything, or the reverse.
   bool forbids_replay() const;
+  // As they are, the rows would mean something else: ended ones would be current, or children have other
+  // parents.
+  bool forbids_keeping_rows() const;
 
   // How many rows with a rescued value the user has chosen to leave.
   std::int64_t accepted_rescued() const { return accepted_rescued_; }

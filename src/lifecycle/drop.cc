@@ -117,6 +117,10 @@ Status remove_folder(const Lake& lake, const std::string& uri) {
 
 Status drop_table(const Lake& lake, const TableName& table) {
   if (table == signals_table()) return fail(ErrorKind::kUsage, "{} is Tarn's own, and stays", table.text());
+  if (const TableName owner = owner_of(lake, table); table == tombstones_of(owner)) {
+    return fail(ErrorKind::kUsage, "{} keeps deleted rows from coming back to {}, and goes only with that",
+                table.text(), owner.text());
+  }
   return lake.catalog.move_tables(lake.branch, TRY(moves_to_drop(lake, table)), "Drop " + table.text());
 }
 

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "consistency/continuity.h"
+#include "damage/table_damage.h"
 #include "lake/state_log.h"
 #include "run/signal.h"
 #include "table/system_table.h"
@@ -105,6 +106,12 @@ Status rename_table(const Lake& lake, const std::string& from, const TableName& 
   TRY(table);
   if (old == signals_table())
     return fail(ErrorKind::kUsage, "{} is Tarn's own, and keeps its name", old.text());
+  if (const TableName owner = owner_of(lake, old); owner != old && old != rejects_of(owner)) {
+    return fail(ErrorKind::kUsage,
+                "{} belongs to {}, and is renamed with it. To rename a child, edit table.children and run "
+                "`tarn replay`",
+                old.text(), owner.text());
+  }
   if (target) {
     return fail(ErrorKind::kUsage,
                 "there is a table {0} already; choose another name, or first `tarn drop {0}`", to.text());

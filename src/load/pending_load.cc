@@ -14,15 +14,26 @@ namespace tarn {
 
 namespace {
 
-// Why the keys that a crawl lacks may still be in the source; empty if it is the whole set.
-std::string gap_in(const StagedCrawl& staged) {
+std::string gap_in(const raw::Manifest& manifest) {
   constexpr int kNoContent = 204;
-  const raw::Manifest& manifest = staged.crawl->manifest;
-  if (!staged.findings.rejects.empty()) return "has rejected records";
   if (std::ranges::any_of(manifest.skipped_requests,
                           [](const raw::Page& page) { return page.status != kNoContent; }))
     return "has skipped requests";
   return manifest.cursor_field.empty() ? "" : "went by a cursor";
+}
+
+// Why the keys that a crawl lacks may still be in the source; empty if it is the whole set.
+Result<std::string> gap_in(const TableContext& context, const StagedCrawl& staged) {
+  if (!staged.findings.rejects.empty()) return "has rejected records";
+  std::string gap = gap_in(staged.crawl->manifest);
+  for (std::string parent = staged.crawl->record.parent_folder; gap.empty() && !parent.empty();) {
+    const auto manifest = raw::Folder(context.store, context.warehouse + "/" + parent).read_manifest();
+    if (failed_with(manifest, ErrorKind::kNotFound)) return "has its items from a crawl that is gone";
+    gap = gap_in(TRY(manifest));
+    if (!gap.empty()) return "has its items from a crawl that " + gap;
+    parent = TRY(context.runs.find(manifest->run_id)).value_or(CrawlRecord()).parent_folder;
+  }
+  return gap;
 }
 
 }  // namespace
@@ -56,7 +67,7 @@ Result<bool> PendingLoad::apply() {
 
   TRY(open_tombstones());
   TRY(remove_stray_tombstones());
-  const Fold fold = describe_fold();
+  const Fold fold = TRY(describe_fold());
   const bool folds = !plan_.is_shared && TRY(needs_fold(fold));
 
   std::vector<Incoming> incoming;
@@ -92,17 +103,21 @@ Result<bool> PendingLoad::apply() {
   return true;
 }
 
-Fold PendingLoad::describe_fold() {
+Result<Fold> PendingLoad::describe_fold() {
   Fold fold{table_, rows_, tombstones_ ? &tombstones_->pending() : nullptr, children_.rows(),
             staged_.of_partial_rows};
   fold.is_late = plan_.is_late;
   if (!outdated_.empty()) fold.redoes_from = plan_.first_slot;
   for (const StagedCrawl& staged : staged_.crawls) {
     const CrawlRecord& crawl = staged.crawl->record;
-    const std::string gap = table_.delete_missing ? gap_in(staged) : "";
+    const std::string gap = table_.delete_missing ? TRY(gap_in(context_, staged)) : "";
     if (!gap.empty() && plan_.guard_uncovered)
       log::warn("the crawl of {} {}, so table.delete_missing deletes nothing for it",
                 format_timestamp(crawl.slot), gap);
+    if (table_.delete_missing && gap.empty() && plan_.guard_uncovered && plan_.base &&
+        staged.findings.rows == 0)
+      log::warn("the crawl of {} has no records, so table.delete_missing deletes every row",
+                format_timestamp(crawl.slot));
     fold.crawls.push_back({crawl.run_id, crawl.span(), staged.files, table_.delete_missing && gap.empty()});
   }
   return fold;

@@ -47,7 +47,7 @@ class PendingLoad {
  private:
   Status add_replaced_files();
   Status open_tombstones();
-  Fold describe_fold();
+  Result<Fold> describe_fold();
   Status add_by_mode(const ModeContext& context, const std::vector<Incoming>& incoming);
   Status remove_stray_tombstones();
 

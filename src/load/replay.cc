@@ -195,6 +195,7 @@ Status keep_rows(const Lake& lake, const Pipeline& pipeline) {
   return retry_commit(lake.clock, [&]() -> Status {
     PipelineTable table = TRY(PipelineTable::read(lake, pipeline));
     if (!table.base) return fail(ErrorKind::kUsage, "there is no table {} yet", pipeline.table->name.text());
+    if (table.settings.forbids_keeping_rows()) TRY(stop_at(settings_blocker(pipeline, table.settings)));
     table.settings.accept_rescued(TRY(count_rescued(lake.store, table.base->metadata)));
     TableEdit edit(*table.base);
     TRY(edit.set_properties({table.settings.after(table.settings.outdated())}));

@@ -2,12 +2,39 @@
 
 #include <algorithm>
 
+#include <algorithm>
+#include <array>
+
 #include "base/text.h"
+#include "decode/names.h"
 #include "project/source_kinds.h"
 #include "table/table_file.h"
 
 namespace tarn {
 namespace {
+
+// Whether the slot stands after a word such as `since`, or a `>`, anywhere in these keys.
+bool has_slot_as_lower_bound(const YamlNode& node) {
+  if (!node.is_scalar()) {
+    const std::vector<YamlNode> parts =
+        node.is_map() ? node.entries().value_or(std::vector<YamlNode>()) : node.items();
+    return std::ranges::any_of(parts, has_slot_as_lower_bound);
+  }
+  const std::string text = node.key() + " " + node.text().value_or("");
+  for (std::size_t at = text.find("{{"); at != std::string::npos; at = text.find("{{", at + 1)) {
+    if (!trim(std::string_view(text).substr(at + 2)).starts_with("slot.")) continue;
+    const std::string_view before =
+        std::string_view(text).substr(0, text.find_last_not_of(" =:'\"", at - 1) + 1);
+    if (before.ends_with('>')) return true;
+    const std::string name = decode::snake_case(before.substr(before.find_last_of(" ?&/,") + 1));
+    const auto is_bound = [](std::string_view word) {
+      return std::ranges::contains(
+          std::array{"since", "after", "from", "start", "begin", "min", "gt", "gte", "ge"}, word);
+    };
+    if (std::ranges::any_of(split(name, '_'), is_bound)) return true;
+  }
+  return false;
+}
 
 Status read_timing(const YamlNode& file, Pipeline& pipeline) {
   if (const auto node = file["schedule"]) {
@@ -46,7 +73,8 @@ Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name,
         "key");
   }
 
-  if (pipeline.table && pipeline.table->delete_missing && pipeline.crawls_only_parts()) {
+  if (pipeline.table && pipeline.table->delete_missing &&
+      (pipeline.crawls_only_parts() || has_slot_as_lower_bound(file["source"]))) {
     return file["table"]["delete_missing"].error(
         "each crawl has only {}, so this would delete all other rows; use `delete_when`, or crawl the whole "
         "set",

@@ -200,7 +200,10 @@ Result<Timestamp> claim_slot(const Lake& lake, const Pipeline& pipeline, const R
     // Just after the stale result, so that it wins over that one, and the next slot's wins over it.
     for (const CrawlRecord& stale : TRY(stale_crawls(lake, pipeline))) {
       if (stale.slot < slot || stale.slot >= std::max(pipeline.slot_at(slot).end, slot + 1ms)) continue;
-      const Timestamp after = TRY(lake.runs.recent(pipeline.name, 1))[0].slot + 1ms;
+      Timestamp after = TRY(lake.runs.recent(pipeline.name, 1))[0].slot + 1ms;
+      // Where rows are dated by their slots, and no schedule has a next one.
+      if (!pipeline.schedule && pipeline.table->past != Past::kNothing)
+        after = std::max<Timestamp>(after, std::chrono::floor<std::chrono::milliseconds>(lake.clock.now()));
       return TRY(begin_crawl(lake, pipeline, after)).slot;
     }
   }

@@ -129,9 +129,7 @@ Result<std::string> RowJudge::verdict_sql(query::Connection& connection) {
     when(fmt::format("({}) IS TRUE AND ({}\n) IS NOT FALSE", deletes, where_), Verdict::kDeleted);
   }
   const std::string unchanged = table.unchanged.empty() ? "[]" : query::quote_name(kUnchangedColumn);
-  // A column that is left unchanged is null here, which says nothing about the row.
-  const std::string fails =
-      fmt::format("if(len({0}) > 0, ({1}\n) IS FALSE, ({1}\n) IS NOT TRUE)", unchanged, where_);
+  const std::string fails = fmt::format("({}\n) IS NOT TRUE", where_);
   when(fmt::format("{} AND ({}) IS TRUE", fails, is_own), Verdict::kExcluded);
   when(fails, Verdict::kIgnored);
   for (int missing = kFirstMissing; const std::string& name : filter_.layout.required_of_rows) {

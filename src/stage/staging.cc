@@ -263,12 +263,18 @@ class Stager {
     const std::vector<std::string> keys(
         std::from_range,
         std::views::transform(shapes_.records.keys(), [](const std::string& key) { return excerpt(key); }));
-    // Records that delete nothing often lack the key, so only a likely typo is worth a word.
-    for (const auto& [key, sql] : layout_.hidden.references) {
-      const std::string hint = shapes_.records.find(key[0]) ? "" : suggestion(key[0], keys);
-      if (!hint.empty())
-        log::warn("table.delete_when names `{}`, which no record has{}", excerpt(key[0]), hint);
-    }
+    // Many crawls rightly lack these keys, so only a likely typo is worth a word.
+    const auto look_for = [&](const char* setting, const std::string& key) {
+      if (key.size() < 4 || shapes_.records.find(key)) return;
+      for (const std::string& other : keys) {
+        if (const std::string hint = suggestion(key, {&other, 1});
+            hint.contains("did you mean") && ascii_lower(other)[0] == ascii_lower(key)[0])
+          return log::warn("table.{} names `{}`, which no record has{}", setting, excerpt(key), hint);
+      }
+    };
+    for (const decode::Path& key : std::views::keys(layout_.hidden.references))
+      look_for("delete_when", key[0]);
+    for (const TableSettings& child : table_.children) look_for("children", child.records[0]);
     for (const decode::DeclaredColumn& column : table_.declaration.columns) {
       const auto& fields = layout_.records.fields;
       const auto index = static_cast<std::size_t>(

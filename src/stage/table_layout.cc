@@ -215,7 +215,12 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
   layout.records.fields.append_range(std::views::take(own, validity));
   layout.records.bindings.resize(layout.records.fields.size());
 
-  layout.hidden = TRY(plan_hidden_columns(table, request.delete_keys, layout.fields, shapes));
+  // To table.delete_when, `_deleted_at` is the record's.
+  std::vector<Field> filled = layout.fields;
+  std::erase_if(filled, [&](const Field& field) {
+    return std::ranges::contains(std::views::take(own, validity), field);
+  });
+  layout.hidden = TRY(plan_hidden_columns(table, request.delete_keys, filled, shapes));
   layout.is_undecided |= layout.hidden.is_undecided;
   layout.records.fields.append_range(layout.hidden.layout.fields);
   layout.records.bindings.append_range(layout.hidden.layout.bindings);

@@ -2,8 +2,6 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 #include <map>
-#include <ranges>
-#include "base/numbers.h"
 #include "base/text.h"
 #include "query/scan_sql.h"
 #include "table/column_record.h"
@@ -20,12 +18,6 @@ std::string origin_list(std::string_view prefix = "") {
   return fmt::format("{}{}", prefix, fmt::join(kOriginColumns, fmt::format(", {}", prefix)));
 }
 
-// Its place in the parent's key.
-std::optional<std::size_t> key_part(const Field& field) {
-  if (!field.doc.starts_with(kParentKeyPrefix)) return std::nullopt;
-  return parse_integer(field.doc.substr(kParentKeyPrefix.size())).value_or(1) - 1;
-}
-
 class ParentFollower {
  public:
   ParentFollower(const TableSettings& table, query::Connection& sql) : table_(table), sql_(sql) {}
@@ -38,9 +30,11 @@ class ParentFollower {
     std::string same = "true";
     for (const std::string& name : used) same += fmt::format(" AND n.{0} IS NOT DISTINCT FROM o.{0}", name);
     std::string key;
-    for (const std::string& name : table_.key) {
-      if (parent.table().schema().find(name))
-        key += fmt::format(", {} AS key{}", quote_name(name), key_size_++);
+    for (const Field& field : recorded_schema(parent.table()).fields) {
+      if (!std::ranges::contains(table_.key, field.name)) continue;
+      const std::string alias = fmt::format("key{}", keys_.size());
+      keys_[link_source(field)] = alias;
+      key += fmt::format(", {} AS {}", quote_name(field.name), alias);
     }
     const std::string added =
         fmt::format("SELECT {}{} FROM {}", state, key, TRY(parent.rows_of(parent.added_files())));
@@ -113,47 +107,50 @@ class ParentFollower {
     for (const Field& field : recorded_schema(child.pending.table()).fields) {
       const bool is_parents = std::ranges::contains(kOriginColumns, field.name) ||
                               std::ranges::contains(validity_fields(table_.past), field.name, &Field::name);
-      const auto part = key_part(field);
-      columns.push_back(part && *part < key_size_
-                            ? fmt::format("CAST(p.key{} AS {})", *part, query::sql_type(field.type))
-                            : (is_parents ? "p." : "c.") + quote_name(field.name));
+      columns.push_back(keys_.contains(field.doc) ? fmt::format("CAST(p.{} AS {})", keys_.at(field.doc),
+                                                                query::sql_type(field.type))
+                                                  : (is_parents ? "p." : "c.") + quote_name(field.name));
     }
     return join(columns, ", ");
   }
 
   const TableSettings& table_;
   query::Connection& sql_;
-  std::size_t key_size_ = 0;
+  std::map<std::string, std::string> keys_;  // the columns of `new_parents`, by link_source()
 };
 
 }  // namespace
 
-Result<std::string> digests_sql(std::span<const ChildRows> children, std::size_t branch,
-                                const std::string& keys) {
+Result<std::string> digests_sql(const TableSettings& table, std::span<const ChildRows> children,
+                                std::size_t branch, const std::string& keys) {
+  std::vector<std::string> links;
+  links.reserve(table.key.size());
+  for (const std::string& name : table.key) links.push_back(quote_name("parent_" + name));
+
   std::vector<std::string> selects;
   for (std::size_t number = 0; const ChildRows& child : children) {
     if (child.branch != branch) continue;
     std::ignore = TRY(child.pending.sql());  // which lets DuckDB reach its files
     std::string values = fmt::format("'{}', 'ASC NULLS FIRST'", number++);
-    std::map<std::size_t, std::string> key;
     for (const Field& field : recorded_schema(child.pending.table()).fields) {
-      if (const auto part = key_part(field)) {
-        key[*part] = quote_name(field.name);
-      } else if (!is_system_column(field)) {
+      if (!field.doc.starts_with(kParentKeyPrefix) && !is_system_column(field)) {
         values += fmt::format(", {}, 'ASC NULLS FIRST'", quote_name(field.name));
       }
     }
     const std::string select =
         fmt::format("SELECT {}, md5_number(create_sort_key({})) AS digest", origin_list(), values);
     selects.push_back(fmt::format("{} FROM {}", select, TRY(child.pending.rows_of(scan_of(child.elements)))));
-    selects.push_back(fmt::format(
-        "{} FROM {} WHERE {}", select, TRY(child.pending.rows_of(TRY(child.pending.files()))),
-        keys.empty() ? "true"
-                     : fmt::format("hash({}) IN (FROM {})", fmt::join(std::views::values(key), ", "), keys)));
+    selects.push_back(
+        fmt::format("{} FROM {} WHERE {}", select, TRY(child.pending.rows_of(TRY(child.pending.files()))),
+                    keys.empty() ? "true" : fmt::format("hash({}) IN (FROM {})", join(links, ", "), keys)));
   }
   // No two elements of a record are equal, since each has its indexes.
   return fmt::format(R"(SELECT {0}, bit_xor(digest)::VARCHAR AS "$digest" FROM ({1}) GROUP BY {0})",
                      origin_list(), join(selects, " UNION ALL "));
+}
+
+std::string link_source(const Field& key) {
+  return fmt::format("{}{}", kParentKeyPrefix, is_system_column(key) || key.doc.empty() ? key.name : key.doc);
 }
 
 Status follow_parent(const TableSettings& table, PendingSnapshot& parent, const RowOrigins& outdated,

@@ -13,8 +13,10 @@
 
 namespace tarn {
 
-// With a number from 1, what a child's `parent_KEY` columns are recorded as being read from.
-constexpr std::string_view kParentKeyPrefix = "$parent_key_";
+// What a child's `parent_KEY` column is recorded as being read from. It goes by the source of the parent's
+// column, and so follows a rename. `key` is from recorded_schema().
+constexpr std::string_view kParentKeyPrefix = "$parent:";
+std::string link_source(const iceberg::Field& key);
 
 // Before the names of kOriginColumns, in ChildRows::heirs.
 constexpr auto kDonorPrefix = "donor";
@@ -31,8 +33,8 @@ struct ChildRows {
 
 // A SELECT of each record's origin and "$digest", which is equal for records with equal elements in that
 // branch. `keys`, unless it is empty, names a table with the hashes of the keys that matter.
-Result<std::string> digests_sql(std::span<const ChildRows> children, std::size_t branch,
-                                const std::string& keys);
+Result<std::string> digests_sql(const TableSettings& table, std::span<const ChildRows> children,
+                                std::size_t branch, const std::string& keys);
 
 // Gives the children the rows that go with the parent's pending snapshot. Their `outdated` rows are out
 // already; or all of their rows, and of the parent's, if it `starts_empty`.

@@ -177,6 +177,10 @@ Status read_changes(const YamlNode& node, bool has_schedule, TableSettings& tabl
   if (const auto when = node["delete_when"]) table.delete_when = TRY(read_sql(when, has_schedule));
   if (const auto missing = node["delete_missing"]) table.delete_missing = TRY(missing.boolean());
   if (const auto unchanged = node["unchanged"]) table.unchanged = TRY(unchanged.path());
+  if (table.where && !table.unchanged.empty()) {
+    return node["where"].error(
+        "a partial update may lack the values that this needs; filter in a transform, or remove `unchanged`");
+  }
   table.past = table.mode->past;
   if (const auto deletes = node["deletes"];
       deletes && TRY(deletes.choice<std::size_t>({"hard", "soft"})) == 1) {

@@ -135,6 +135,29 @@ def test_other_formats(lake, name, content, source):
     assert sorted(tuple(row.values()) for row in lake.rows("s.t_lines")) == [(1, 0, 5), (1, 1, 6), (2, 0, 7)]
 
 
+def test_elements_keep_the_types_of_their_source(lake):
+    element = (
+        "{'d': 12345678901234567.89::DECIMAL(20,2), 'b': 'a'::BLOB, 's': '2020-01-01', 'f': 'inf'::DOUBLE}"
+    )
+    query = f"SELECT 1 AS id, [{element}] AS lines"
+    lake.tarn("sql", f"COPY ({query}) TO '{lake.folder}/in.parquet'")
+    for name, source in {"q": {"sql": query}, "f": {"files": "in.parquet"}}.items():
+        table = {"name": f"s.{name}", "mode": "overwrite", "children": {"lines": {}}}
+        lake.pipeline(name, {"source": source, "table": table})
+        lake.tarn("run", name)
+        values = {"d": Decimal("12345678901234567.89"), "b": b"a", "s": "2020-01-01", "f": float("inf")}
+        assert lake.rows(f"s.{name}_lines") == [{"_index": 0} | values]
+
+
+def test_key_columns_are_followed_through_a_rename_and_another_order(lake, api):
+    columns = {"id": "long", "shop": "long"}
+    feed = invoices(lake, api, key=["id", "shop"], columns=columns)
+    feed.run(1, [invoice(1, 5, shop=7)])
+    feed.declare(key=["store", "id"], columns={"id": "long", "store": {"from": "shop", "type": "long"}})
+    feed.run(2, [invoice(2, 6, shop=8)])
+    assert feed.values("parent_id", "parent_store", table=LINES) == [(1, 7), (2, 8)]
+
+
 def test_query_whose_rows_come_in_any_order(lake):
     query = "SELECT id, [id, -id] AS lines FROM range(5000) t(id) ORDER BY random()"
     table = {"name": "s.t", "mode": "overwrite", "key": "id", "children": {"lines": {}}}

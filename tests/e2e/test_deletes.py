@@ -100,6 +100,7 @@ def test_deletes_in_files_of_columns(lake, name):
 
 def test_likely_typo_in_the_condition_is_named(lake, api):
     assert "`deleted`" in merging(lake, api, delete_when="deletd").run(1, [gone(1)])
+    assert "warning" not in merging(lake, api, delete_when="deleted").run(2, [{"id": 2, "created": 1}])
 
 
 def test_new_condition_asks_for_a_replay(lake, api):
@@ -175,6 +176,59 @@ def test_crawl_with_a_skipped_request_deletes_nothing(lake, api):
     assert lake.column("SELECT id FROM s.t ORDER BY id") == [1, 2]
 
 
+def test_items_from_an_incomplete_crawl_delete_nothing(lake, api):
+    each = {"values": ["a", "b"], "as": "shop"}
+    http = {"url": api.url + "/shops/{{ shop }}", "for_each": each, "rules": [{"status": 404, "do": "skip"}]}
+    lake.pipeline("shops", {"source": {"http": http}})
+    http = {"url": api.url + "/items/{{ shop.id }}", "for_each": {"pipeline": "shops", "as": "shop"}}
+    table = {"name": "s.t", "mode": "merge", "key": "id", "delete_missing": True}
+    lake.pipeline("p", {"source": {"http": http}, "table": table})
+    for lost in (None, "/shops/b"):
+        api.handler = lambda request, lost=lost: Reply(
+            [{"id": request.path[-1]}], 404 if request.path == lost else 200
+        )
+        lake.tarn("run", "shops", "--downstream")
+        assert lake.column("SELECT id FROM s.t ORDER BY id") == ["a", "b"]
+
+
+def test_records_own_deleted_at_can_delete_softly(lake, api):
+    feed = merging(lake, api, deletes="soft", delete_when="_deleted_at IS NOT NULL")
+    feed.run(2, [{"id": 1, "_deleted_at": slot(1)}, {"id": 2}])
+    assert days(feed, "_deleted_at") == {1: 2, 2: None}
+
+
+def test_tombstones_do_not_leave_their_table(lake, api):
+    merging(lake, api, delete_when="deleted").run(1, [gone(1)])
+    assert Feed.table in lake.error("drop", Feed.table + "_tombstones", status=2)
+    assert "belongs to" in lake.error("rename", "--table", Feed.table + "_tombstones", "s.other", status=2)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"mode": "history"}, {"mode": "merge"}),
+        ({"deletes": "soft"}, {"deletes": "hard"}),
+        ({"children": {"tags": {}}}, {"key": "code"}),
+        ({"mode": "append", "children": {"tags": {}}}, {"key": "code"}),
+    ],
+)
+def test_rows_are_not_kept_where_they_would_mean_something_else(lake, api, before, after):
+    feed = merging(lake, api, **before)
+    feed.run(1, [{"id": 1, "code": "a", "tags": [1]}])
+    feed.declare(**after)
+    assert "--keep-rows" not in feed.replay("--keep-rows", status=2)
+    assert repair(lake) == ["tarn replay items"]
+    if "children" in before:
+        assert lake.rows(Feed.table + "_tags") == [{"parent_code": "a", "_index": 0, "value": 1}]
+
+
+def test_snapshot_of_a_day_is_the_whole_set(lake):
+    table = {"name": "s.t", "mode": "merge", "key": "id", "delete_missing": True}
+    source = {"http": {"url": URL + "/{{ slot.start }}", "params": {"as_of": "{{ slot.start }}"}}}
+    lake.pipeline("p", {"schedule": "@daily", "source": source, "table": table})
+    assert lake.json("validate")[0]["valid"]
+
+
 def test_file_that_is_written_anew_is_the_whole_set(lake):
     table = {"name": "s.t", "mode": "merge", "key": "id", "delete_missing": True, "deletes": "soft"}
     lake.pipeline("p", {"source": {"files": "in/*.csv"}, "table": table})
@@ -209,6 +263,13 @@ CURSOR = {"http": {"url": URL}, "incremental": {"field": "id", "param": "after",
     ("source", "table", "message"),
     [
         (CURSOR, {"delete_missing": True}, "past the cursor"),
+        (
+            {"http": {"url": URL, "params": {"updatedSince": "{{ slot.start }}"}}},
+            {"delete_missing": True},
+            "its slot",
+        ),
+        ({"sql": "FROM s.u WHERE t >= {{ slot.start }}"}, {"delete_missing": True}, "its slot"),
+        ({"http": {"url": URL}}, {"unchanged": "same", "where": "size > 1"}, "partial update"),
         (
             {"http": {"url": URL + "?from={{ slot.start }}&to={{ slot.end }}"}},
             {"delete_missing": True},

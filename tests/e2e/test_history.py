@@ -127,6 +127,9 @@ def test_history_of_another_table_and_a_transform_of_that(lake, api):
     for day, value in [(1, 1), (2, 2)]:
         feed.run(day, [price(value)], options=["--downstream"])
     assert lake.column("SELECT _valid_to IS NULL FROM s.copy ORDER BY price") == [False, True]
+    # The change is dated after its input's second crawl, and not just after the first result.
+    second = f"SELECT max(published_at) FROM scraper.signals WHERE endpoint = '{feed.name}'"
+    assert lake.column(f"SELECT _valid_from >= ({second}) FROM s.past WHERE price = 2") == [True]
 
 
 def test_merge_becomes_a_history_by_a_replay(lake, api):

@@ -199,7 +199,7 @@ Result<std::vector<raw::Page>> pages_for_new(const Extraction& extraction, const
     if (const auto found = known.find(page.url); found != known.end()) {
       CrawledFile& earlier = found->second;
       if (earlier.checksum != page.checksum) {
-        if (earlier.page > 0) log::info("{} has changed, and replaces its earlier rows", shown(page.url));
+        if (earlier.page > 0) log::info("{} has changed, and is loaded again", shown(page.url));
       } else if (!TRY(is_wanted_again(earlier))) {
         if (std::exchange(earlier.stamp, page.stamp) != page.stamp) touched.push_back(earlier);
         continue;

@@ -124,7 +124,7 @@ class EventQueryWriter {
     for (std::size_t branch = 0; branch < table_.children.size(); ++branch) {
       columns.push_back(fmt::format(R"("$child{}"."$digest")", branch));
       digests += fmt::format(R"( LEFT JOIN ({}) "$child{}" USING ({}))",
-                             TRY(digests_sql(fold_.children, branch,
+                             TRY(digests_sql(table_, fold_.children, branch,
                                              visits_incoming_keys() && !winds_back() ? "incoming_keys" : "")),
                              branch, origin);
     }
