@@ -1,5 +1,6 @@
 #include "simulation/inspection.h"
 
+#include <arrow/array.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/table.h>
 #include <parquet/arrow/reader.h>
