@@ -1,8 +1,6 @@
 #include "project/pipeline_file.h"
 
 #include <algorithm>
-
-#include <algorithm>
 #include <array>
 
 #include "base/text.h"

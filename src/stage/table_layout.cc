@@ -168,7 +168,7 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
       if (past == table.past || keeps(field.name)) own.push_back(field);
     }
   }
-  const std::size_t validity = own.size();
+  const auto validity = std::ssize(own);
   for (const char* name : kSlotColumns) {
     if (table.has_slot_columns || keeps(name)) own.push_back({.name = name, .doc = kSlotDoc});
   }

@@ -144,9 +144,11 @@ Result<std::string> digests_sql(const TableSettings& table, std::span<const Chil
         fmt::format("{} FROM {} WHERE {}", select, TRY(child.pending.rows_of(TRY(child.pending.files()))),
                     keys.empty() ? "true" : fmt::format("hash({}) IN (FROM {})", join(links, ", "), keys)));
   }
-  // No two elements of a record are equal, since each has its indexes.
-  return fmt::format(R"(SELECT {0}, bit_xor(digest)::VARCHAR AS "$digest" FROM ({1}) GROUP BY {0})",
-                     origin_list(), join(selects, " UNION ALL "));
+  // No two elements of a record are equal, since each has its indexes. DuckDB is slow to print 128 bits in
+  // decimal.
+  return fmt::format(
+      R"(SELECT {0}, md5(create_sort_key(bit_xor(digest), 'ASC NULLS FIRST')) AS "$digest" FROM ({1}) GROUP BY {0})",
+      origin_list(), join(selects, " UNION ALL "));
 }
 
 std::string link_source(const Field& key) {

@@ -104,9 +104,12 @@ def java(tmp_path_factory):
     return Java(tmp_path_factory.mktemp("java"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def reference_catalog(java, tmp_path_factory):
-    """The URL of Iceberg's own REST catalog, whose tables are in a folder."""
+    """The URL of Iceberg's own REST catalog, whose tables are in a folder.
+
+    Each module has its own, since the compatibility kit leaves tables with made-up paths.
+    """
     folder, port = tmp_path_factory.mktemp("reference"), free_port()
     program = ["-Dsun.net.httpserver.nodelay=true", "org.apache.iceberg.rest.ReferenceCatalog"]
     command = java.command(*program, port, (folder / "tables").as_uri())

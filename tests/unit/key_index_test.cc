@@ -38,7 +38,7 @@ class KeyIndexes : public testing::Test {
              .properties = {{kKeyProperty, join(ids, ",")}}};
   }
 
-  Batch batch_of(const arrow::ArrayVector& columns, const std::vector<Field>& fields) const {
+  static Batch batch_of(const arrow::ArrayVector& columns, const std::vector<Field>& fields) {
     return arrow::RecordBatch::Make(to_arrow(fields), columns[0]->length(), columns);
   }
 

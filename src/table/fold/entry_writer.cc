@@ -78,7 +78,7 @@ Status EntryWriter::flush(const Events& events) {
   return {};
 }
 
-Status EntryWriter::write(const Events& events, Side& side, const iceberg::TableMetadata& table) {
+Status EntryWriter::write(const Events& events, Side& side, const iceberg::TableMetadata& table) const {
   if (side.entries.empty()) return {};
   arrow::ArrayVector columns;
   for (const iceberg::Field& field : table.schema().fields)

@@ -28,7 +28,7 @@ class EntryWriter {
     std::unique_ptr<iceberg::TableWriter> writer;
   };
 
-  Status write(const Events& events, Side& side, const iceberg::TableMetadata& table);
+  Status write(const Events& events, Side& side, const iceberg::TableMetadata& table) const;
   Status note_heirs(const Events& events);
 
   const Fold& fold_;

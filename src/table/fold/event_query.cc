@@ -60,7 +60,7 @@ class EventQueryWriter {
   // A version that has ended matters only to a late record, or if what ended it is taken out.
   std::string wanted_rows() const {
     if (table_.past != Past::kVersions || layout_.takes_late_versions) return is_incoming();
-    const std::string current = fmt::format("{} IS NULL AND {}", kValidToColumn, is_incoming());
+    std::string current = fmt::format("{} IS NULL AND {}", kValidToColumn, is_incoming());
     if (!winds_back()) return current;
     return fmt::format("{} OR epoch_us({}) >= {}", current, kValidToColumn, to_micros(*fold_.redoes_from));
   }
@@ -118,6 +118,7 @@ class EventQueryWriter {
 
   Result<std::string> sorted() const {
     std::vector<std::string> columns;
+    columns.reserve(layout_.first_own);
     for (const Field& field : layout_.fields) columns.push_back(quote_name(field.name));
     std::string digests;
     const std::string origin = fmt::to_string(fmt::join(kOriginColumns, ", "));

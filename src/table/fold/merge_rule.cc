@@ -1,6 +1,7 @@
 // Mode `merge`: the greatest record of a key is its row, unless it is a delete, or a delete with no rank has
 // come after it.
 
+#include <array>
 #include <utility>
 #include "table/fold/events.h"
 
@@ -19,9 +20,8 @@ class MergeRule final : public Rule {
     has_late_record_ = false;
     for (const Event event : stored) {
       const Entry entry = Entry::of(events, event);
-      std::optional<Entry>& place = entry.is_row()                             ? row_
-                                    : entry.kind == EventKind::kStoredUnranked ? unranked_
-                                                                               : tombstone_;
+      std::optional<Entry>& place =
+          *std::array{&row_, &tombstone_, &unranked_}.at(std::to_underlying(entry.kind));
       // Another engine may have written a key twice.
       if (!place || beats(entry, *place)) place = entry;
     }
@@ -61,7 +61,7 @@ class MergeRule final : public Rule {
 
   std::optional<std::vector<Entry>> finish() override {
     // A row that is deleted has values of the one before it.
-    if (is_late_ && is_soft_ && has_late_record_ && !(row_ && !row_->until)) return std::nullopt;
+    if (is_late_ && is_soft_ && has_late_record_ && (!row_ || row_->until)) return std::nullopt;
     std::vector<Entry> entries;
     for (const auto* entry : {&row_, &tombstone_, &unranked_}) {
       if (*entry) entries.push_back(**entry);
