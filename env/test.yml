@@ -13,6 +13,10 @@ dependencies:
   - pytest=9.1
   - pytest-xdist=3.8
   - pyyaml=6.0
+  - jsonschema=4.26
+  - pyjwt=2.15
+  - cryptography=50.0
+  - botocore=1.43
   - pip
   - pip:
       - datasette==0.65.2

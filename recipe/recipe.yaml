@@ -7,7 +7,7 @@ package:
 
 source:
   - path: ..
-    filter: [CMakeLists.txt, LICENSE, "src/**"]
+    filter: [CMakeLists.txt, LICENSE, "schemas/**", "src/**"]
   - path: ../build/web
     target_directory: build/web
     use_gitignore: false

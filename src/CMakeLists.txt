@@ -70,7 +70,7 @@ set_source_files_properties(base/version.cc PROPERTIES COMPILE_DEFINITIONS TARN_
 set_source_files_properties(server/assets.cc PROPERTIES
                             COMPILE_OPTIONS "--embed-dir=${PROJECT_BINARY_DIR};-Wno-c23-extensions")
 
-set_source_files_properties(spark/submit.cc PROPERTIES COMPILE_OPTIONS -Wno-c23-extensions)
+set_source_files_properties(spark/submit.cc project/schemas.cc PROPERTIES COMPILE_OPTIONS -Wno-c23-extensions)
 
 # Its macros configure cpp-httplib, and must reach no other file.
 set_source_files_properties(http/server.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

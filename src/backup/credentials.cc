@@ -1,5 +1,7 @@
 #include "backup/credentials.h"
 
+#include <yaml-cpp/yaml.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -51,8 +53,13 @@ bool is_credential(const Keys& keys, const YAML::Node& parent, std::string_view 
   if (section == "auth" && key == "username" && parent.IsMap()) {
     return !parent["password"] || parent["password"].Scalar().empty();
   }
+  if (section == "auth" && (key == "service_account" || key == "passphrase")) return true;
+  if (value.contains("PRIVATE KEY-----")) return true;
+  if (section == "auth" && key == "token" && parent.IsMap() && parent["url"])
+    return false;  // a login's is a path
   if ((section == "auth" && key == "value") || (section == "alerts" && key == "webhook")) return true;
-  return is_credential_name(key, value, section == "auth" || section == "headers" || section == "s3");
+  return is_credential_name(key, value,
+                            section == "auth" || section == "headers" || section == "env" || section == "s3");
 }
 
 using NamedParts = std::vector<std::pair<std::string, std::string_view>>;
@@ -167,6 +174,7 @@ class Scrubber {
       }
       Keys deeper = keys;
       if (item.first.Scalar() != "<<") deeper.push_back(item.first.Scalar());
+      if (deeper.size() == 2 && deeper[0] == "streams") deeper.clear();  // a stream has the keys of a file
       visit(item.second, node, deeper);
     }
   }
@@ -200,6 +208,10 @@ class Scrubber {
 
   std::string replacement(const std::string& name, std::string_view value) {
     credentials_.learn_references(value, true);
+    // A default is spelled out like any other value.
+    if (value.starts_with("${") && value.ends_with('}') && value.contains(":-") &&
+        !value.starts_with("${file:"))
+      return fmt::format("{}}}", value.substr(0, value.find(":-")));
     if (!is_spelled_out(value)) return std::string(value);
     // What is only looked up under such a name is in the project's data files too.
     if (!ascii_lower(name).ends_with("key") || credential_sign(name, false) > CredentialSign::kMaybe ||
@@ -267,9 +279,13 @@ Result<Credentials::Scrubbed> Credentials::scrub(const std::string& file) {
 Credentials::SentOfItems Credentials::sent_of_items(const std::string& file) const {
   const std::filesystem::path path(file);
   if (path.parent_path() != "pipelines") return std::nullopt;
-  const auto pipeline = project_.pipeline(path.stem());
-  if (!pipeline || !pipeline->is_remote()) return std::nullopt;
-  return pipeline->source->item_credentials;
+  SentOfItems sent = SentOfItems::value_type();
+  for (const std::string& name : project_.pipelines_of(path.stem())) {
+    const auto pipeline = project_.pipeline(name);
+    if (!pipeline || !pipeline->is_remote()) return std::nullopt;
+    sent->insert_range(pipeline->source->item_credentials);
+  }
+  return sent;
 }
 
 // A password such as `postgres` is also a word, and would keep innocent files out.

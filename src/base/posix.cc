@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,6 +70,25 @@ Status Descriptor::write_at(std::int64_t offset, std::string_view bytes) const {
 
 Status Descriptor::sync() const {
   if (fsync(number_) != 0) return os_error("sync", path_);
+  return {};
+}
+
+Result<Descriptor> Descriptor::in_memory() {
+  Descriptor file(memfd_create("tarn", MFD_CLOEXEC), "a file in memory");
+  if (file.number_ < 0 || fchmod(file.number_, S_IRUSR | S_IWUSR) != 0) return os_error("create", file.path_);
+  return file;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  if (!path_.empty()) std::filesystem::remove_all(path_, ignored);
+}
+
+Status TemporaryFolder::make() {
+  std::error_code ignored;
+  std::string pattern = std::filesystem::temp_directory_path(ignored) / "tarn-XXXXXX";
+  if (!mkdtemp(pattern.data())) return os_error("create", pattern);
+  path_ = pattern;
   return {};
 }
 

@@ -21,6 +21,8 @@ class Descriptor {
   static Result<Descriptor> open(const std::string& path, int flags);
   // A file in $TMPDIR that has no name, and so is gone when it is closed or the process dies.
   static Result<Descriptor> scratch();
+  // Likewise in memory, and for its owner alone.
+  static Result<Descriptor> in_memory();
 
   Descriptor(Descriptor&& other) noexcept
       : number_(std::exchange(other.number_, -1)), path_(std::move(other.path_)) {}
@@ -37,6 +39,20 @@ class Descriptor {
   Descriptor(int number, std::string path) : number_(number), path_(std::move(path)) {}
 
   int number_;
+  std::string path_;
+};
+
+// A private folder in $TMPDIR, which goes with this object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder() = default;
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  Status make();
+  std::string file(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
+
+ private:
   std::string path_;
 };
 

@@ -7,9 +7,11 @@
 #include <fstream>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <sstream>
 
+#include "base/env_file.h"
 #include "base/secret_set.h"
 #include "base/text.h"
 
@@ -33,27 +35,51 @@ std::string redact_known(std::string text, Secrecy at_least, bool with_short) {
   return registry().secrets.redact(std::move(text), at_least, with_short);
 }
 
-Result<std::string> read_reference(std::string_view name, const std::string& folder) {
-  if (name.starts_with("file:")) {
-    const auto path = std::filesystem::path(folder) / name.substr(5);
-    std::ifstream file(path);
-    if (!file) return fail(ErrorKind::kUsage, "cannot read ${{{}}}: create the file {}", name, path.string());
-    std::ostringstream content;
-    content << file.rdbuf();
-    return std::string(trim(content.view()));
-  }
-  const char* value = std::getenv(std::string(name).c_str());
-  if (!value) {
-    return fail(ErrorKind::kUsage, "the environment variable {0} is not set; run `export {0}=...`", name);
-  }
-  return value;
+// What stands between ${ and }.
+struct Reference {
+  std::string_view name;
+  std::optional<std::string_view> otherwise;  // after `:-`
+
+  bool is_file() const { return name.starts_with("file:") && !otherwise; }
+  std::string label() const { return fmt::format("${{{}}}", name); }
+};
+
+std::optional<std::string> read_file(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  if (!file) return std::nullopt;
+  std::ostringstream content;
+  content << file.rdbuf();
+  return std::move(content).str();
 }
 
-// Calls `resolve` for the name inside each reference, and puts its result in the reference's place.
+Result<std::optional<std::string>> read_variable(const std::string& name, const std::string& folder) {
+  if (const char* value = std::getenv(name.c_str())) return value;
+  const auto values = parse_env_file(read_file(std::filesystem::path(folder) / kEnvFile).value_or(""));
+  if (!values) return fail(ErrorKind::kUsage, "{}:{}", kEnvFile, values.error().message);
+  return values->contains(name) ? std::optional(values->at(name)) : std::nullopt;
+}
+
+// None where the reference's default applies.
+Result<std::optional<std::string>> read_reference(const Reference& reference, const std::string& folder) {
+  const std::string name(reference.name);
+  if (reference.is_file()) {
+    const auto path = std::filesystem::path(folder) / name.substr(5);
+    const auto content = read_file(path);
+    if (!content)
+      return fail(ErrorKind::kUsage, "cannot read ${{{}}}: create the file {}", name, path.string());
+    return std::string(trim(*content));
+  }
+  auto value = TRY(read_variable(name, folder));
+  if (reference.otherwise) return value.value_or("").empty() ? std::nullopt : value;
+  if (value) return value;
+  return fail(ErrorKind::kUsage,
+              "the environment variable {0} is not set; run `export {0}=...`, or add it to {1}", name,
+              kEnvFile);
+}
+
+// Calls `resolve` for each reference, and puts its result in the reference's place.
 template <typename Resolve>
 Result<std::string> substitute(std::string_view text, Resolve resolve) {
-  constexpr std::string_view kNameCharacters =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
   std::string out;
   for (std::size_t start = 0; (start = text.find("${")) != std::string_view::npos;) {
     out += text.substr(0, start);
@@ -63,14 +89,18 @@ Result<std::string> substitute(std::string_view text, Resolve resolve) {
       out += '{';
       continue;
     }
-    const std::string_view name = text.substr(0, text.find('}'));
-    if (name.empty() || name.size() == text.size() ||
-        (!name.starts_with("file:") && name.find_first_not_of(kNameCharacters) != std::string_view::npos)) {
-      return fail(ErrorKind::kUsage,
-                  "write a secret as ${{NAME}} or ${{file:PATH}}, and a literal ${{ as $${{");
+    const std::string_view inside = text.substr(0, text.find('}'));
+    Reference reference{inside};
+    if (const std::size_t mark = inside.find(":-"); mark != std::string_view::npos && !reference.is_file())
+      reference = {inside.substr(0, mark), inside.substr(mark + 2)};
+    if (inside.size() == text.size() || (!reference.is_file() && !is_variable_name(reference.name)) ||
+        reference.otherwise.value_or("").contains('{')) {
+      return fail(
+          ErrorKind::kUsage,
+          "write a secret as ${{NAME}}, ${{NAME:-default}} or ${{file:PATH}}, and a literal ${{ as $${{");
     }
-    out += TRY(resolve(name));
-    text.remove_prefix(name.size() + 1);
+    out += TRY(resolve(reference));
+    text.remove_prefix(inside.size() + 1);
   }
   return out.append(text);
 }
@@ -80,7 +110,7 @@ Result<std::string> substitute(std::string_view text, Resolve resolve) {
 SecretText SecretText::literal(std::string text) { return {replace_all(std::move(text), "${", "$${")}; }
 
 Status SecretText::check() const {
-  TRY(substitute(source, [](std::string_view) -> Result<std::string> { return ""; }));
+  TRY(substitute(source, [](const Reference&) -> Result<std::string> { return ""; }));
   return {};
 }
 
@@ -88,8 +118,9 @@ bool SecretText::has_references() const { return replace_all(source, "$${", "").
 
 Result<std::map<std::string, std::string>> SecretText::secrets() const {
   std::map<std::string, std::string> values;
-  TRY(substitute(source, [&](std::string_view name) -> Result<std::string> {
-    return values[fmt::format("${{{}}}", name)] = TRY(read_reference(name, folder));
+  TRY(substitute(source, [&](const Reference& reference) -> Result<std::string> {
+    return values[reference.label()] =
+               TRY(read_reference(reference, folder)).value_or(std::string(reference.otherwise.value_or("")));
   }));
   return values;
 }
@@ -97,10 +128,12 @@ Result<std::map<std::string, std::string>> SecretText::secrets() const {
 Result<std::string> SecretText::reveal(std::string (*escape)(std::string_view)) const {
   // A credential that was typed into the file is as secret as one that was not.
   if (secrecy != Secrecy::kSetting && !has_references()) remember_secret(source, kRedacted, secrecy);
-  return substitute(source, [&](std::string_view name) -> Result<std::string> {
-    const std::string value = TRY(read_reference(name, folder));
-    remember_secret(value, fmt::format("${{{}}}", name),
-                    secrecy == Secrecy::kSetting ? secrecy_by_name(name) : secrecy);
+  return substitute(source, [&](const Reference& reference) -> Result<std::string> {
+    const auto found = TRY(read_reference(reference, folder));
+    const std::string value = found.value_or(std::string(reference.otherwise.value_or("")));
+    const Secrecy level = secrecy == Secrecy::kSetting ? secrecy_by_name(reference.name) : secrecy;
+    // A default is no more secret than the file that it stands in.
+    if (found || level != Secrecy::kSetting) remember_secret(value, reference.label(), level);
     return escape ? escape(value) : value;
   });
 }
@@ -122,6 +155,15 @@ Secrecy secrecy_by_name(std::string_view name) {
 void remember_secret(std::string_view value, std::string_view label, Secrecy secrecy) {
   const std::scoped_lock lock(registry().mutex);
   registry().secrets.add(value, label, secrecy);
+}
+
+void remember_password_in(std::string_view text) {
+  if (!text.contains("://")) return;
+  text.remove_prefix(text.find("://") + 3);
+  text = text.substr(0, text.find('/'));
+  const std::string_view user = text.substr(0, text.contains('@') ? text.rfind('@') : 0);
+  if (user.contains(':'))
+    remember_secret(percent_decode(user.substr(user.find(':') + 1)), kRedacted, Secrecy::kBackendKey);
 }
 
 std::string redact(std::string text, Secrecy at_least) {

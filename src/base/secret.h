@@ -1,7 +1,8 @@
 #pragma once
 
-// Values that come from ${NAME} and ${file:PATH}. The process remembers each one that it has read, so that
-// anything on its way to a log, a manifest or the state database can be cleared of them. Thread-safe.
+// Values that come from ${NAME}, ${NAME:-default} and ${file:PATH}. The process remembers each one that it
+// has read, so that anything on its way to a log, a manifest or the state database can be cleared of them.
+// Thread-safe.
 
 #include <cstdint>
 #include <map>
@@ -22,7 +23,7 @@ constexpr std::string_view kRedacted = "${REDACTED}";
 // Text from a project file that may refer to secrets. `$${` stands for a literal `${`.
 struct SecretText {
   std::string source;
-  std::string folder;  // where relative ${file:PATH}s start
+  std::string folder;  // which has the .env file, and where relative ${file:PATH}s start
   Secrecy secrecy = Secrecy::kSetting;
 
   // Text that is taken as it stands, whatever it looks like.
@@ -31,7 +32,7 @@ struct SecretText {
   // Checks the syntax of the references, without reading them.
   Status check() const;
   bool has_references() const;
-  // Each reference as it is written, and its value.
+  // Each reference as redact() writes it, and its value.
   Result<std::map<std::string, std::string>> secrets() const;
 
   // Reads the references again, since a secret may be rotated in mid-run. Each value passes through
@@ -44,6 +45,9 @@ Secrecy secrecy_by_name(std::string_view name);
 
 // Remembers a secret that was derived or received, such as an access token. `label` replaces it.
 void remember_secret(std::string_view value, std::string_view label, Secrecy secrecy);
+
+// If the text is a URL with a password, which another program may print by itself.
+void remember_password_in(std::string_view text);
 
 // Replaces each remembered secret of at least this secrecy, plain or escaped for a URL or JSON, by its label.
 std::string redact(std::string text, Secrecy at_least = Secrecy::kSetting);

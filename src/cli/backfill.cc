@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/manual_runs.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 
 namespace tarn::cli {
 namespace {
@@ -99,7 +100,12 @@ Command backfill_command() {
            branch_option(),
            flag("--dry-run", "Only list the crawls that it would make"),
            json_flag()},
-          backfill};
+          [](const Arguments& arguments) {
+            return for_each_stream(arguments, backfill, [&](const Pipeline& pipeline) {
+              return scheduler::check_can_backfill(pipeline) ||
+                     (arguments.has("--recrawl") && (pipeline.is_incremental() || pipeline.is_by_slot()));
+            });
+          }};
 }
 
 }  // namespace tarn::cli

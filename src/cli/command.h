@@ -83,6 +83,8 @@ struct Command {
 Command demo_command();
 Command init_command();
 Command validate_command();
+Command preview_command();
+Command schema_command();
 Command run_command();
 Command import_command();
 Command replay_command();

@@ -128,6 +128,11 @@ class Completer {
       project.folder.replace(0, 1, home);
     }
     auto names = project.pipeline_names().value_or(std::vector<std::string>());
+    for (const std::string& name : std::vector(names)) {
+      if (const std::string file = project.file_name_of(name); !std::ranges::contains(names, file))
+        names.push_back(file);
+    }
+    std::ranges::sort(names);
     std::erase_if(names, [](const std::string& name) { return !is_pipeline_name(name); });
     return names;
   }

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 
 namespace tarn::cli {
 namespace {
@@ -69,15 +70,16 @@ Status drop_one(const Arguments& arguments) {
 }  // namespace
 
 Command drop_command() {
-  return {"drop",
-          "Drop a table, or all that a pipeline has in the lake",
-          "tarn drop market.trades",
-          {{"TABLE", "The table, which goes in a commit"},
-           {.name = "--pipeline", .help = "Delete its rows, state and raw pages", .placeholder = "PIPELINE"},
-           {"--branch", "The branch on which to drop a table (default: main)"},
-           yes_flag(),
-           json_flag()},
-          drop_one};
+  return {
+      "drop",
+      "Drop a table, or all that a pipeline has in the lake",
+      "tarn drop market.trades",
+      {{"TABLE", "The table, which goes in a commit"},
+       {.name = "--pipeline", .help = "Delete its rows, state and raw pages", .placeholder = "PIPELINE"},
+       {"--branch", "The branch on which to drop a table (default: main)"},
+       yes_flag(),
+       json_flag()},
+      [](const Arguments& arguments) { return for_each_stream(arguments, drop_one, nullptr, "--pipeline"); }};
 }
 
 }  // namespace tarn::cli

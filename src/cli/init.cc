@@ -1,12 +1,17 @@
 #include <cctype>
 
+#include "base/env_file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "project/schemas.h"
 #include "scaffold/first_draft.h"
 #include "storage/local_store.h"
 
 namespace tarn::cli {
 namespace {
+
+// Editors with a YAML language server take the schema from this.
+constexpr auto kSchemaLine = "# yaml-language-server: $schema=";
 
 constexpr auto kProjectFile = R"yaml(# Every key is optional. These are the defaults:
 # warehouse: ./warehouse
@@ -39,6 +44,25 @@ std::string name_from(std::string_view url) {
   return "api";
 }
 
+// Adds the lines that it lacks.
+Status write_gitignore(const Lake& lake, const std::string& folder) {
+  const std::string before = TRY(lake.store.get_if_exists(folder + "/.gitignore")).value_or("");
+  std::vector<std::string> wanted{kEnvFile};
+  if (lake.project.warehouse.starts_with(folder + "/"))
+    wanted.push_back(lake.project.warehouse.substr(folder.size()) + "/");
+  const std::string state = file_uri(TRY(Project::open(lake.project.folder)).state);
+  if (!lake.project.has_postgres() && state.starts_with(folder + "/")) {
+    const std::string path = state.substr(folder.size());
+    wanted.push_back(path.starts_with("/state/") ? "/state/" : path + "*");
+  }
+  std::string text = before;
+  for (const std::string& line : wanted) {
+    if (std::ranges::contains(split(before, '\n'), line, trim)) continue;
+    text += fmt::format("{}{}\n", text.empty() || text.ends_with('\n') ? "" : "\n", line);
+  }
+  return text == before ? Status() : lake.store.put(folder + "/.gitignore", text);
+}
+
 Status init(const Arguments& arguments) {
   if (arguments.has("--header") && !arguments.has("--url")) {
     return fail(ErrorKind::kUsage, "--header needs --url");
@@ -48,14 +72,14 @@ Status init(const Arguments& arguments) {
   if (!is_pipeline_name(name)) {
     return fail(ErrorKind::kUsage, "--name: a pipeline's name is letters, digits, _ and -");
   }
-  const std::string folder = file_uri(arguments.text("-C", "."));
-  TRY(make_folders(*local_path(folder)));
+  TRY(make_folders(*local_path(file_uri(arguments.text("-C", ".")))));
   // The request counts against the project's budgets, if it has any.
   Project project = TRY(arguments.project());
   const auto backends =
       TRY(project.limits.empty() ? arguments.existing_lake() : Backends::open(std::move(project)));
   const Lake lake = backends->lake();
-  if (std::ranges::contains(TRY(lake.project.pipeline_names()), name)) {
+  const std::string folder = file_uri(lake.project.folder);
+  if (!TRY(lake.project.pipeline_file(name)).empty()) {
     return fail(ErrorKind::kUsage, "pipelines/{}.yaml exists already; choose another name with --name", name);
   }
 
@@ -63,16 +87,22 @@ Status init(const Arguments& arguments) {
   if (arguments.has("--url")) {
     draft = TRY(draft_pipeline(lake, {name, arguments.text("--url"), arguments.all("--header")}));
   }
-  if (!lake.project.has_file) TRY(lake.store.put(folder + "/tarn.yaml", kProjectFile));
-  TRY(lake.store.put(fmt::format("{}/pipelines/{}.yaml", folder, name), draft.yaml));
+  TRY(write_gitignore(lake, folder));
+  TRY(lake.store.put(folder + "/.tarn/tarn.schema.json", project_schema()));
+  TRY(lake.store.put(folder + "/.tarn/pipeline.schema.json", pipeline_schema()));
+  if (!lake.project.has_file)
+    TRY(lake.store.put(folder + "/tarn.yaml",
+                       fmt::format("{}.tarn/tarn.schema.json\n{}", kSchemaLine, kProjectFile)));
+  TRY(lake.store.put(fmt::format("{}/pipelines/{}.yaml", folder, name),
+                     fmt::format("{}../.tarn/pipeline.schema.json\n{}", kSchemaLine, draft.yaml)));
 
   fmt::print("Wrote pipelines/{}.yaml{}\n", name, draft.guesses.empty() ? "" : ", with these guesses:");
   for (const std::string& guess : draft.guesses) fmt::print("  {}\n", guess);
   fmt::print("Next:\n");
   for (const std::string& variable : draft.variables) {
-    fmt::print("  export {}=...   # the credential, which is not in the file\n", variable);
+    fmt::print("  export {}=...   # the credential, which is not in the file; or put it in .env\n", variable);
   }
-  fmt::print("  tarn run {}\n", name);
+  fmt::print("  tarn preview {0}\n  tarn run {0}\n", name);
   return {};
 }
 

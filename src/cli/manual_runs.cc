@@ -41,6 +41,17 @@ std::string summarize_run(const Pipeline& pipeline, const RunResult& result) {
 
 }  // namespace
 
+void Failures::add(const std::string& name, const Status& outcome) {
+  if (outcome) return;
+  log::error("{}", outcome.error().message);
+  if (outcome.error().kind != ErrorKind::kPostponed) kind_ = ErrorKind::kFailed;
+  names_.push_back(printable(name));
+}
+
+Status Failures::outcome() const {
+  return names_.empty() ? Status() : fail(kind_, "{} did not finish", join(names_, ", "));
+}
+
 ManualRuns::ManualRuns(const Arguments& arguments, Lake lake)
     : arguments_(arguments), lake_(std::move(lake)) {
   keep_reserve(lake_.project);
@@ -120,8 +131,7 @@ Status ManualRuns::through_graph(const std::set<std::string>& names, std::option
   }
   const std::set<std::string> chosen = follows ? scheduler::with_downstream(pipelines, names) : names;
   std::set<std::string> held_up;
-  std::vector<std::string> failed;
-  ErrorKind kind = ErrorKind::kPostponed;
+  Failures failures;
   for (const std::string& name : scheduler::in_order_of_inputs(pipelines)) {
     if (!chosen.contains(name)) continue;
     if (held_up.contains(name)) {
@@ -131,13 +141,10 @@ Status ManualRuns::through_graph(const std::set<std::string>& names, std::option
     const Status outcome = pipelines.at(name)->and_then([&](const Pipeline& pipeline) {
       return names.contains(name) ? work(pipeline) : follow(pipeline, span);
     });
-    if (outcome) continue;
-    log::error("{}", outcome.error().message);
-    if (outcome.error().kind != ErrorKind::kPostponed) kind = ErrorKind::kFailed;
-    failed.push_back(printable(name));
-    held_up.merge(scheduler::with_downstream(pipelines, {name}));
+    failures.add(name, outcome);
+    if (!outcome) held_up.merge(scheduler::with_downstream(pipelines, {name}));
   }
-  return failed.empty() ? Status() : fail(kind, "{} did not finish", join(failed, ", "));
+  return failures.outcome();
 }
 
 }  // namespace tarn::cli

@@ -11,6 +11,18 @@
 
 namespace tarn::cli {
 
+// Of a command that goes on with the other pipelines when one fails.
+class Failures {
+ public:
+  // Logs an error.
+  void add(const std::string& name, const Status& outcome);
+  Status outcome() const;
+
+ private:
+  std::vector<std::string> names_;
+  ErrorKind kind_ = ErrorKind::kPostponed;
+};
+
 // The runs of one command. Each has a progress line, and is then told; with --json, it is kept for the
 // caller.
 class ManualRuns {

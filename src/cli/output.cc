@@ -8,6 +8,8 @@
 namespace tarn::cli {
 namespace {
 
+Json* collected = nullptr;
+
 std::string to_cell(const std::string& key, const Json& value) {
   if (value.is_null()) return "";
   if (value.is_string()) {
@@ -58,7 +60,18 @@ void TextTable::print() const {
 
 std::string short_hash(std::string_view hash) { return std::string(hash.substr(0, 10)); }
 
-void print_json(const Json& json) { fmt::print("{}\n", dump(json, 2)); }
+void print_json(const Json& json) {
+  if (collected) return collected->push_back(json);
+  fmt::print("{}\n", dump(json, 2));
+}
+
+Json collect_json(const std::function<void()>& work) {
+  Json all = Json::array();
+  collected = &all;
+  work();
+  collected = nullptr;
+  return all;
+}
 
 void print_listing(const Arguments& arguments, const Json& items, const std::vector<std::string>& shown,
                    std::string_view if_empty) {

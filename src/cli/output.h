@@ -3,6 +3,7 @@
 // Results, on stdout.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class TextTable {
 
 std::string short_hash(std::string_view hash);
 void print_json(const Json& json);
+// An array of what `work` gives to print_json(), which is not printed.
+Json collect_json(const std::function<void()>& work);
 // Prints an array of objects as JSON if --json was given, and otherwise as a table of the keys in `shown`.
 void print_listing(const Arguments& arguments, const Json& items, const std::vector<std::string>& shown,
                    std::string_view if_empty);

@@ -1,16 +1,19 @@
 #include "cli/command.h"
+#include "cli/streams.h"
 
 namespace tarn::cli {
 namespace {
 
-Status set_paused(const Arguments& arguments, bool paused) {
-  Project project = TRY(arguments.project());
-  const Pipeline pipeline = TRY(project.pipeline(arguments.text("PIPELINE")));
-  TRY(TRY(Backends::open(std::move(project)))
-          ->lake()
-          .jobs.set_paused(pipeline.name, pipeline.paused, paused));
-  fmt::print("{}: {}\n", pipeline.name, paused ? "paused" : "resumed");
-  return {};
+Status set_paused(const Arguments& all, bool paused) {
+  return for_each_stream(all, [&](const Arguments& arguments) -> Status {
+    Project project = TRY(arguments.project());
+    const Pipeline pipeline = TRY(project.pipeline(arguments.text("PIPELINE")));
+    TRY(TRY(Backends::open(std::move(project)))
+            ->lake()
+            .jobs.set_paused(pipeline.name, pipeline.paused, paused));
+    fmt::print("{}: {}\n", pipeline.name, paused ? "paused" : "resumed");
+    return {};
+  });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 #include "maintenance/backups.h"
 
 namespace tarn::cli {
@@ -51,7 +52,7 @@ Command prune_command() {
           {argument("PIPELINE", "The name of a file in pipelines/"),
            argument("--before", "Take the slots before this time"), yes_flag(),
            flag("--dry-run", "Only show what would be deleted"), json_flag()},
-          prune_pipeline};
+          [](const Arguments& arguments) { return for_each_stream(arguments, prune_pipeline); }};
 }
 
 }  // namespace tarn::cli

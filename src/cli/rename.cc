@@ -13,7 +13,8 @@ std::vector<std::string> files_naming(const Project& project, const TableName& t
   for (const std::string& name : project.pipeline_names().value_or(std::vector<std::string>())) {
     const auto pipeline = project.pipeline(name);
     if (pipeline && (pipeline->reads(table) || (pipeline->table && pipeline->table->name == table))) {
-      files.push_back(*project.pipeline_file(name));
+      if (const std::string file = *project.pipeline_file(name); !std::ranges::contains(files, file))
+        files.push_back(file);
     }
   }
   return files;
@@ -35,7 +36,9 @@ Status rename_one(const Arguments& arguments) {
   } else {
     for (const std::string& name : TRY(lake.project.pipeline_names())) {
       const auto other = lake.project.pipeline(name);
-      if (other && other->parent() == from) to_edit.push_back(*lake.project.pipeline_file(name));
+      if (other && other->file_name() != from &&
+          std::ranges::contains(lake.project.pipelines_of(from), other->parent()))
+        to_edit.push_back(*lake.project.pipeline_file(name));
     }
     TRY(rename_pipeline(lake, from, to));
   }

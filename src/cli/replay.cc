@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/manual_runs.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 #include "run/signal.h"
 #include "table/system_table.h"
 
@@ -78,7 +79,10 @@ Command replay_command() {
            downstream_flag(),
            branch_option(),
            json_flag()},
-          replay_pipeline};
+          [](const Arguments& arguments) {
+            return for_each_stream(arguments, replay_pipeline,
+                                   [](const Pipeline& pipeline) { return pipeline.table.has_value(); });
+          }};
 }
 
 }  // namespace tarn::cli

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "cli/streams.h"
 
 namespace tarn::cli {
 namespace {
@@ -43,7 +44,9 @@ Command reset_command() {
        {.name = "--to", .help = "A value of the cursor (default: the beginning)", .placeholder = "POSITION"},
        yes_flag(),
        json_flag()},
-      reset_pipeline};
+      [](const Arguments& arguments) {
+        return for_each_stream(arguments, reset_pipeline, &Pipeline::is_chain);
+      }};
 }
 
 }  // namespace tarn::cli

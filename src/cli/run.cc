@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "cli/manual_runs.h"
 #include "cli/output.h"
+#include "run/discovery.h"
 
 namespace tarn::cli {
 namespace {
@@ -46,32 +47,60 @@ Result<RunRequest> read_request(const Arguments& arguments) {
   return request;
 }
 
+// Sources that name their own streams are asked first. The streams of one that fails are left out.
+Result<std::set<std::string>> names_to_run(const Arguments& arguments, const Lake& lake,
+                                           const RunRequest& request, Failures& failures) {
+  std::set<std::string> asked(std::from_range, arguments.all("PIPELINE"));
+  for (const std::string& name :
+       arguments.has("--all") ? TRY(lake.project.pipeline_names()) : std::vector<std::string>()) {
+    const auto source = lake.project.discoverer(name).value_or(std::nullopt);
+    if (!source || !TRY(lake.jobs.is_paused(name, source->pipeline.paused)))
+      asked.insert(source ? source->pipeline.name : name);
+  }
+  const bool crawls = request.only.value_or(Stage::kCrawl) == Stage::kCrawl && !arguments.has("--stale");
+  std::set<std::string> names;
+  for (const std::string& name : asked) {
+    const Discover when = lake.project.is_stream(name).value_or(true) ? Discover::kIfDue : Discover::kNow;
+    const Status found =
+        crawls && lake.project.discoverer(name) ? discover_streams(lake, name, when) : Status();
+    if (asked.size() == 1) TRY(found);
+    failures.add(name, found);
+    if (found) names.insert_range(lake.project.pipelines_of(name));
+  }
+  return names;
+}
+
 Status run_pipelines(const Arguments& arguments) {
   const RunRequest request = TRY(read_request(arguments));
   const bool takes_all = arguments.has("--all");
   if (takes_all == arguments.has("PIPELINE"))
     return fail(ErrorKind::kUsage, "name a PIPELINE, or else give --all");
   Project project = TRY(arguments.project());
-  const std::set<std::string> names(std::from_range,
-                                    takes_all ? TRY(project.pipeline_names()) : arguments.all("PIPELINE"));
-  const bool is_single = !takes_all && names.size() == 1;
-  if (!is_single && arguments.has("--job")) return fail(ErrorKind::kUsage, "--job is of one pipeline");
-  // Before a lake is made for it.
-  for (const std::string& name : arguments.all("PIPELINE")) TRY(project.pipeline(name));
+  // Before a lake is made for it. In a file of streams, one that is broken does not stop the others.
+  for (const std::string& name : arguments.all("PIPELINE")) {
+    if (project.pipelines_of(name) == std::vector{name} && !TRY(project.discoverer(name)))
+      TRY(project.pipeline(name));
+  }
+
   const auto backends = TRY(Backends::open(std::move(project)));
   const Lake lake = TRY(arguments.on_branch(*backends));
-
+  Failures failures;
+  const std::set<std::string> names = TRY(names_to_run(arguments, lake, request, failures));
+  const bool is_single = !takes_all && names.size() == 1 && *names.begin() == arguments.text("PIPELINE");
+  if (!is_single && arguments.has("--job")) return fail(ErrorKind::kUsage, "--job is of one pipeline");
   std::optional<SlotRange> span;
   if (arguments.has("--stale")) span = SlotRange{Timestamp(), Timestamp()};
   if (request.slot) {
     span = SlotRange{*request.slot, request.until.value_or(*request.slot + Duration(1))};
-    for (const std::string& name : arguments.all("PIPELINE")) {
-      span->to = std::max(span->to, TRY(lake.project.pipeline(name)).slot_at(*request.slot).end);
+    for (const std::string& name : takes_all ? std::set<std::string>() : names) {
+      if (const auto pipeline = lake.project.pipeline(name))
+        span->to = std::max(span->to, pipeline->slot_at(*request.slot).end);
     }
   }
   ManualRuns runs(arguments, lake);
   const Status outcome = runs.through_graph(names, span, [&](const Pipeline& pipeline) -> Status {
-    if (takes_all && TRY(lake.jobs.is_paused(pipeline.name, pipeline.paused))) {
+    if (!std::ranges::contains(arguments.all("PIPELINE"), pipeline.name) &&
+        (takes_all || !pipeline.stream.empty()) && TRY(lake.jobs.is_paused(pipeline.name, pipeline.paused))) {
       log::info("leaving out {}, which is paused", pipeline.name);
       return {};
     }
@@ -81,8 +110,10 @@ Status run_pipelines(const Arguments& arguments) {
   const bool is_one_run = is_single && !arguments.has("--downstream") && !arguments.has("--stale");
   if (arguments.has("--json") && (outcome || !is_one_run))
     print_json(is_one_run ? runs.results()[0] : runs.results());
-  if (outcome && runs.results().empty()) log::info("there is nothing to run");
-  return outcome;
+  TRY(outcome);
+  TRY(failures.outcome());
+  if (runs.results().empty()) log::info("there is nothing to run");
+  return {};
 }
 
 }  // namespace
@@ -91,7 +122,7 @@ Command run_command() {
   return {"run",
           "Crawl, signal and load a slot of each pipeline, in the order of their inputs",
           "tarn run trades --slot 2026-03-28T23:15:00Z",
-          {{"PIPELINE", "The names of files in pipelines/", Option::Kind::kValues},
+          {{"PIPELINE", "The names of files in pipelines/, or FILE.STREAM", Option::Kind::kValues},
            flag("--all", "Every pipeline that is not paused"),
            downstream_flag(),
            flag("--stale", "Only make again the slots whose inputs have changed"),

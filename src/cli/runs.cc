@@ -26,13 +26,18 @@ Status list_runs(const Arguments& arguments) {
       arguments.count("--limit", arguments.has("--json") ? std::numeric_limits<std::int64_t>::max() : 50));
   const auto backends = TRY(arguments.existing_lake());
   const Lake lake = backends->lake();
-  Json runs = TRY(report::runs(lake, TRY(lake.runs.recent(arguments.text("PIPELINE"), limit))));
+  const std::vector<std::string> names = lake.project.pipelines_of(arguments.text("PIPELINE"));
+  std::vector<CrawlRecord> crawls;
+  for (const std::string& name : names) crawls.append_range(TRY(lake.runs.recent(name, limit)));
+  if (names.size() > 1) std::ranges::stable_sort(crawls, std::greater(), &CrawlRecord::slot);
+  crawls.resize(std::min<std::size_t>(crawls.size(), limit));
+  Json runs = TRY(report::runs(lake, crawls));
   for (Json& run : runs) {
     if (!arguments.has("--json") && run["error"].is_string()) {
       run["error"] = excerpt(run["error"].get<std::string>(), 100);
     }
   }
-  if (runs.empty() && arguments.has("PIPELINE")) TRY(lake.project.pipeline(arguments.text("PIPELINE")));
+  if (runs.empty() && arguments.has("PIPELINE")) TRY(lake.project.pipeline(names[0]));
   print_listing(arguments, runs, {"pipeline", "slot", "run_id", "status", "pages", "bytes", "rows", "error"},
                 "there are no runs yet");
   return {};

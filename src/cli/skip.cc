@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/streams.h"
 #include "scheduler/backfill.h"
 
 namespace tarn::cli {
@@ -34,7 +35,7 @@ Command skip_command() {
            {"--slot", "The slot's start, as `tarn runs` shows it"},
            {"--from", "The first slot of a range, in which those with no complete crawl are given up"},
            {"--to", "The slot after the last"}},
-          skip_slots};
+          [](const Arguments& arguments) { return for_each_stream(arguments, skip_slots); }};
 }
 
 }  // namespace tarn::cli

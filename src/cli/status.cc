@@ -39,7 +39,8 @@ void print_troubles(const Json& pipeline) {
 // Deleting a file retires a pipeline, which is no fault; but it may have been renamed.
 Status print_retired(const Lake& lake, const scheduler::PipelineSet& pipelines) {
   for (const std::string& name : TRY(lake.pipelines().names_with_crawls())) {
-    if (pipelines.contains(name) || !is_pipeline_name(name)) continue;
+    if (pipelines.contains(name) || !is_pipeline_name(name) || lake.project.is_stream(name).value_or(true))
+      continue;
     fmt::print("\n{0} has runs and no file; see `tarn rename {0} NEW` and `tarn drop --pipeline {0}`\n",
                name);
   }
@@ -66,15 +67,33 @@ void print_backup(const Json& backup) {
   }
 }
 
+// The row above a file's streams.
+Json heading_of(const std::vector<Json>& pipelines, const std::string& file) {
+  std::int64_t streams = 0;
+  std::int64_t well = 0;
+  for (const Json& pipeline : pipelines) {
+    if (pipeline.at("file") != file) continue;
+    ++streams;
+    if (pipeline.at("ok")) ++well;
+  }
+  return {{"pipeline", file}, {"health", fmt::format("{} of {} ok", well, streams)}};
+}
+
 Status print_status(const Arguments& arguments, const Lake& lake, const scheduler::PipelineSet& pipelines,
                     const Json& overview) {
   Json rows = Json::array();
   std::map<std::string, const Json*> by_name;
-  for (const Json& pipeline : overview.at("pipelines")) {
+  std::vector<Json> by_file(std::from_range, overview.at("pipelines"));
+  std::ranges::stable_sort(by_file, {},
+                           [](const Json& pipeline) { return pipeline.at("file").get<std::string>(); });
+  for (std::string last_file; const Json& pipeline : by_file) {
+    const bool is_stream = pipeline.at("file") != pipeline.at("name");
+    const std::string file = pipeline.at("file");
+    if (std::exchange(last_file, file) != file && is_stream) rows.push_back(heading_of(by_file, last_file));
     by_name[pipeline.at("name")] = &pipeline;
     std::string health = pipeline.at("health");
     if (health == "paused" && !pipeline.at("ok")) health += ", " + pipeline.at("verdict").get<std::string>();
-    rows.push_back({{"pipeline", pipeline.at("name")},
+    rows.push_back({{"pipeline", (is_stream ? "  " : "") + pipeline.at("name").get<std::string>()},
                     {"health", health},
                     {"fresh_until", pipeline.at("fresh_until")},
                     {"gap_slots", pipeline.at("gap_slots")},
@@ -118,8 +137,10 @@ Status show_status(const Arguments& arguments) {
   const Lake lake = backends->lake();
   const scheduler::PipelineSet pipelines = TRY(scheduler::PipelineFiles(lake.project).current());
   const std::string only = arguments.text("PIPELINE");
-  if (arguments.has("PIPELINE") && !pipelines.contains(only)) TRY(lake.project.pipeline(only));
-  TRY(look_at_tables(lake, report::table_of(lake.project, only)));
+  for (const std::string& name : lake.project.pipelines_of(only)) {
+    if (arguments.has("PIPELINE") && !pipelines.contains(name)) TRY(lake.project.pipeline(name));
+    TRY(look_at_tables(lake, report::table_of(lake.project, name)));
+  }
   scheduler::HealthCheck check(lake);
   const Json overview = TRY(report::overview(lake, check, pipelines, report::kUsualSlots, only));
   if (arguments.has("--json")) print_json(overview);

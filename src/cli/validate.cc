@@ -27,13 +27,15 @@ Json outline(const Pipeline& pipeline, const std::vector<Result<Pipeline>>& all)
           {"by_slot", pipeline.is_by_slot()},
           {"only_tells_present", pipeline.is_current_only()},
           {"parent", pipeline.parent().empty() ? Json() : Json(pipeline.parent())},
-          {"inputs", inputs}};
+          {"inputs", inputs},
+          {"awaits_discovery", pipeline.awaits_discovery}};
 }
 
 Status validate(const Arguments& arguments) {
   const Project project = TRY(arguments.project());
-  const std::vector<std::string> names =
-      arguments.has("PIPELINE") ? arguments.all("PIPELINE") : TRY(project.pipeline_names());
+  std::vector<std::string> names =
+      arguments.has("PIPELINE") ? std::vector<std::string>() : TRY(project.pipeline_names());
+  for (const std::string& name : arguments.all("PIPELINE")) names.append_range(project.pipelines_of(name));
   std::vector<Result<Pipeline>> all;
   for (const std::string& name : TRY(project.pipeline_names())) all.push_back(project.pipeline(name));
   Json results = Json::array();
@@ -43,6 +45,7 @@ Status validate(const Arguments& arguments) {
       return check_sql_syntax(project, read).transform([&] { return read; });
     });
     results.push_back({{"pipeline", name},
+                       {"file", project.file_name_of(name)},
                        {"valid", pipeline.has_value()},
                        {"error", pipeline ? Json() : Json(redact(pipeline.error().message))}});
     if (pipeline) results.back().update(outline(*pipeline, all));

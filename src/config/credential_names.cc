@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/secret.h"
 #include "base/text.h"
 
 namespace tarn {
@@ -32,6 +31,15 @@ CredentialSign credential_sign(std::string_view name, bool is_header) {
       "bearertoken", "refreshtoken", "securitytoken", "subscriptionkey"};
   if (std::ranges::any_of(kSureEndings, ends_with)) return CredentialSign::kSure;
   return is_header ? CredentialSign::kLikely : CredentialSign::kMaybe;
+}
+
+Secrecy secrecy_of_value(std::string_view key, std::string_view value, bool is_header) {
+  const CredentialSign sign = credential_sign(key, is_header);
+  const bool is_named_so = sign >= CredentialSign::kLikely || secrecy_by_name(key) == Secrecy::kCredential;
+  const bool may_be_credential =
+      value.contains("${") ||
+      (!value.contains("{{") && (sign == CredentialSign::kSure || std::ranges::any_of(value, is_digit)));
+  return is_named_so && may_be_credential ? Secrecy::kCredential : Secrecy::kSetting;
 }
 
 bool overlaps(const std::string& name, const std::string& other) {

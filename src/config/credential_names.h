@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/secret.h"
+
 namespace tarn {
 
 // An `api_key` or a `password` is one for sure. A bare `key` or `token` may as well be what is looked up, and
@@ -13,6 +15,10 @@ namespace tarn {
 enum class CredentialSign : std::uint8_t { kNone, kMaybe, kLikely, kSure };
 
 CredentialSign credential_sign(std::string_view name, bool is_header);
+// Of a value in a project file, by its key. Words such as `group_key: created_at` also appear in the data,
+// and must not be taken for credentials.
+Secrecy secrecy_of_value(std::string_view key, std::string_view value, bool is_header = false);
+
 // The name that text such as `?key=`, `"password": "` or `<token>` ends with.
 std::string_view name_at_end(std::string_view text);
 

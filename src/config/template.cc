@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/time_format.h"
 
@@ -19,8 +20,9 @@ FieldValue format_time(Timestamp time, const std::string& filter, const std::str
     return {FieldValue::Kind::kNumber,
             std::to_string(floor_div(to_micros(time), micros_per_unit.at(filter)))};
   }
-  return {FieldValue::Kind::kString,
-          filter.empty() ? format_timestamp(time) : format_timestamp(time, filter == "date" ? "%F" : format)};
+  return {FieldValue::Kind::kString, filter.empty() || filter == "iso"
+                                         ? format_timestamp(time)
+                                         : format_timestamp(time, filter == "date" ? "%F" : format)};
 }
 
 std::string escape_json(std::string_view text) {
@@ -75,11 +77,16 @@ Result<Template> Template::parse(const SecretText& text) {
 Result<Template::Variable> Template::parse_variable(std::string_view text) {
   const std::size_t bar = std::min(text.find('|'), text.size());
   const std::string_view expression = trim(text.substr(0, bar));
-  const bool is_time = expression.starts_with("slot.");
+  const std::string_view stem = trim(expression.substr(0, expression.find_first_of("+-")));
+  // `cursor-id` may be the name of an item.
+  const bool is_cursor =
+      stem == kCursorVariable &&
+      (stem == expression || parse_duration(expression.substr(expression.find_first_of("+-") + 1)));
+  const bool is_time = is_cursor || expression.starts_with("slot.");
   const std::size_t sign =
       is_time ? std::min(expression.find_first_of("+-"), expression.size()) : expression.size();
   Variable variable{.name = std::string(trim(expression.substr(0, sign)))};
-  if (variable.name.empty() || (is_time && !is_slot(variable.name))) {
+  if (variable.name.empty() || (is_time && !is_cursor && !is_slot(variable.name))) {
     return fail(ErrorKind::kUsage,
                 "`{}` is not a variable; use slot.start, slot.end or the name given by for_each.as",
                 excerpt(variable.name));
@@ -98,9 +105,9 @@ Result<Template::Variable> Template::parse_variable(std::string_view text) {
     TRY(check_time_format(variable.format, TimeFormatUse::kWrite));
     return variable;
   }
-  const std::vector<std::string> known =
-      is_time ? std::vector<std::string>{"s", "ms", "us", "date", "format('%Y%m%d')"}
-              : std::vector<std::string>{"text", "path"};
+  std::vector<std::string> known;
+  if (is_time) known = {"s", "ms", "us", "date", "iso", "format('%Y%m%d')"};
+  if (!is_time || is_cursor) known.append_range(std::array{"text", "path"});
   if (!std::ranges::contains(known, filter)) {
     return fail(ErrorKind::kUsage, "`{}` is not a filter for {}; use one of {}", excerpt(filter),
                 excerpt(variable.name), join(known, ", "));
@@ -109,11 +116,34 @@ Result<Template::Variable> Template::parse_variable(std::string_view text) {
   return variable;
 }
 
+Result<FieldValue> Template::evaluate_cursor(const Variable& variable, const CursorValue& cursor) {
+  if (!cursor.value.has_value()) return FieldValue{FieldValue::Kind::kNull};
+  const bool is_text = variable.filter == "text" || variable.filter == "path";
+  if (variable.offset == Duration() && (variable.filter.empty() || is_text)) {
+    // It comes from the API's data, and may stand inside a quoted string of a query.
+    if (cursor.value.text.find_first_of("\"'\\") != std::string::npos)
+      return fail("the cursor {} has a quote or a backslash; send it with incremental.param",
+                  excerpt(cursor.value.json()));
+    return is_text ? FieldValue{FieldValue::Kind::kString, cursor.value.text} : cursor.value;
+  }
+  if (!cursor.time) {
+    return fail(
+        "the cursor {} is not known to be a time, so it has no offset and no filter but `text`; set "
+        "incremental.unit or incremental.format",
+        excerpt(cursor.value.json()));
+  }
+  if (is_text || (variable.filter.empty() && parse_double(cursor.value.text)))
+    return fail("say how the moved cursor is written, as in {{{{ cursor - 1s | s }}}}");
+  return format_time(*cursor.time + variable.offset, variable.filter, variable.format);
+}
+
 Result<FieldValue> Template::evaluate(const Variable& variable, const Variables& variables) {
   if (is_slot(variable.name)) {
     const Timestamp time = variable.name == "slot.start" ? variables.slot.start : variables.slot.end;
     return format_time(time + variable.offset, variable.filter, variable.format);
   }
+  if (variable.name == kCursorVariable && (!variables.item || !variables.item->contains(variable.name)))
+    return evaluate_cursor(variable, variables.cursor);
   if (!variables.item || !variables.item->contains(variable.name) ||
       !variables.item->at(variable.name).has_value()) {
     return fail("a for_each item has no value for {{{{ {} }}}}; check the name against the records",
@@ -162,10 +192,14 @@ Result<std::string> Template::render(const Variables& variables, Quoting quoting
 }
 
 Result<std::string> Template::render_json(const Variables& variables) const {
-  if (variables_.size() == 1 && literals_[0].source.empty() && literals_[1].source.empty()) {
-    return TRY(evaluate(variables_[0], variables)).json();
-  }
+  if (!sole_variable().empty()) return TRY(evaluate(variables_[0], variables)).json();
   return json_string(TRY(render(variables)));
+}
+
+std::string Template::sole_variable() const {
+  return variables_.size() == 1 && literals_[0].source.empty() && literals_[1].source.empty()
+             ? variables_[0].name
+             : "";
 }
 
 std::vector<std::string> Template::variable_names() const {

@@ -16,9 +16,18 @@ namespace tarn {
 // What is used of one for_each item, by dotted name: "symbol", "issue.number".
 using Item = std::map<std::string, decode::FieldValue>;
 
+constexpr auto kCursorVariable = "cursor";
+
+// The first value that an incremental crawl wants.
+struct CursorValue {
+  decode::FieldValue value;       // none on a first run with no initial one
+  std::optional<Timestamp> time;  // if it is known to be one
+};
+
 struct Variables {
   Slot slot;
   const Item* item = nullptr;
+  CursorValue cursor;
 };
 
 // Where a value is put, and so how it is escaped.
@@ -37,6 +46,9 @@ class Template {
   // As a JSON value. A template that is one variable and nothing else keeps that variable's type.
   Result<std::string> render_json(const Variables& variables) const;
 
+  // The name of its variable, if it is that and nothing else; or else empty.
+  std::string sole_variable() const;
+
   const SecretText& source() const { return source_; }
   std::vector<std::string> variable_names() const;
   // What is written between that variable and the one before it.
@@ -51,6 +63,7 @@ class Template {
   };
 
   static Result<Variable> parse_variable(std::string_view text);
+  static Result<decode::FieldValue> evaluate_cursor(const Variable& variable, const CursorValue& cursor);
   static Result<decode::FieldValue> evaluate(const Variable& variable, const Variables& variables);
 
   SecretText source_;

@@ -9,8 +9,8 @@
 
 namespace tarn {
 
-// A template that uses only variables that the pipeline has. `item` is the name of its for_each item, if any.
-Result<Template> read_template(const YamlNode& node, bool has_schedule, const std::string& item,
+// A template that uses only variables that the pipeline has. `names` are those besides the slot.
+Result<Template> read_template(const YamlNode& node, bool has_schedule, const std::vector<std::string>& names,
                                Secrecy secrecy);
 Result<Template> read_sql(const YamlNode& node, bool has_schedule);
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <yaml-cpp/yaml.h>
-
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -13,6 +11,7 @@
 #include "base/secret.h"
 #include "base/time.h"
 #include "config/template.h"
+#include "config/yaml_tree.h"
 
 namespace tarn {
 
@@ -22,17 +21,27 @@ namespace tarn {
 // No message quotes a value unless a parser for that kind of value does, since any value might be a secret.
 class YamlNode {
  public:
+  struct File {
+    std::string name;  // for messages
+    std::string project_folder;
+    std::string part;  // for messages too, where the tree is not the file's as it stands
+  };
+
+  static YamlNode root(File file, std::shared_ptr<const YamlTree> tree);
   // `name` is how messages call the file.
   static Result<YamlNode> load(const std::string& path, const std::string& name,
                                const std::string& project_folder);
 
-  static YamlNode empty() { return {std::make_shared<File>(), YAML::Node(), "", "", 0}; }
+  static YamlNode empty() { return root({}, std::make_shared<YamlTree>()); }
+
+  const File& file() const { return *file_; }
+  const std::shared_ptr<const YamlTree>& tree() const { return tree_; }
 
   // A key with no value counts as absent.
-  explicit operator bool() const { return node_.IsDefined() && !node_.IsNull(); }
-  bool is_map() const { return *this && node_.IsMap(); }
-  bool is_list() const { return *this && node_.IsSequence(); }
-  bool is_scalar() const { return *this && node_.IsScalar(); }
+  explicit operator bool() const { return tree_->kind != YamlTree::Kind::kNull; }
+  bool is_map() const { return tree_->kind == YamlTree::Kind::kMap; }
+  bool is_list() const { return tree_->kind == YamlTree::Kind::kList; }
+  bool is_scalar() const { return tree_->kind == YamlTree::Kind::kScalar; }
   const std::string& key() const { return key_; }
 
   YamlNode operator[](const std::string& key) const;
@@ -79,23 +88,20 @@ class YamlNode {
   }
 
  private:
-  struct File {
-    std::string name;
-    std::string project_folder;
-  };
+  YamlNode(std::shared_ptr<const File> file, std::shared_ptr<const YamlTree> tree, std::string path,
+           std::string key, int line)
+      : file_(std::move(file)),
+        tree_(std::move(tree)),
+        path_(std::move(path)),
+        key_(std::move(key)),
+        line_(line) {}
 
-  YamlNode(std::shared_ptr<const File> file, const YAML::Node& node, std::string path, std::string key,
-           int line)
-      : file_(std::move(file)), node_(node), path_(std::move(path)), key_(std::move(key)), line_(line) {}
-
-  YamlNode child(const YAML::Node& node, const std::string& key, int line) const;
-  std::vector<YamlNode> own_and_merged_entries() const;
+  YamlNode child(const YamlTree::Entry& entry) const;
   Result<std::size_t> index_in(const std::vector<std::string>& names) const;
-  Status check_tree(std::size_t& budget, int depth) const;
   std::unexpected<Error> located(const std::string& message) const;
 
   std::shared_ptr<const File> file_;
-  const YAML::Node node_;  // assigning to a YAML::Node would change the document
+  std::shared_ptr<const YamlTree> tree_;
   std::string path_;
   std::string key_;
   int line_;

@@ -61,6 +61,11 @@ Result<std::optional<Blocker>> name_blocker(const Lake& lake, const Pipeline& pi
           fmt::format("{0} was renamed to {1}, and would load its rows into {2} again. To delete its file",
                       pipeline.name, name, table),
           "rm " + TRY(lake.project.pipeline_file(pipeline.name))};
+      if (pipeline.stream.empty()) continue;
+      blocker = {fmt::format("{0} was renamed to {1}, and would load its rows into {2} again. Take the "
+                             "stream out of its file, and then check with",
+                             pipeline.name, name, table),
+                 "tarn validate"};
     }
   }
   return blocker;

@@ -22,8 +22,11 @@ std::string short_digest(std::string_view text) {
 }
 
 // A column that inference would make too is left out, and so is every type: a load judges those itself.
-std::string describe_columns(const decode::Declaration& declaration) {
+std::string describe_columns(const TableSettings& table) {
+  const decode::Declaration& declaration = table.declaration;
   std::set<std::string> lines;
+  for (const ComputedColumn& column : table.computed)
+    lines.insert(fmt::format("{} = {}", column.name, trim(column.sql.source().source)));
   for (const decode::DeclaredColumn& column : declaration.columns) {
     const decode::Spelling& spelling = column.spelling;
     if (declaration.extra == decode::Extra::kAdd && column.from == decode::Path{column.name} &&
@@ -41,7 +44,7 @@ std::string describe_children(const TableSettings& table) {
   std::set<std::string> lines;
   for (const TableSettings* child : table.descendants()) {
     lines.insert(fmt::format("{} {} {}", child->name.name.substr(table.name.name.size()),
-                             decode::to_text(child->records), describe_columns(child->declaration)));
+                             decode::to_text(child->records), describe_columns(*child)));
   }
   return fmt::to_string(fmt::join(lines, "\n"));
 }
@@ -49,8 +52,8 @@ std::string describe_children(const TableSettings& table) {
 // A setting at its default is left out, so that a later version can add one.
 std::map<std::string, std::string> settings_in_file(const Pipeline& pipeline) {
   const TableSettings& table = *pipeline.table;
-  std::map<std::string, std::string> settings{
-      {"table.mode", table.mode->name}, {"table.columns", short_digest(describe_columns(table.declaration))}};
+  std::map<std::string, std::string> settings{{"table.mode", table.mode->name},
+                                              {"table.columns", short_digest(describe_columns(table))}};
   settings.merge(table.mode->describe(table));
   if (table.where) settings["table.where"] = short_digest(trim(table.where->source().source));
   if (table.delete_when)

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "catalog/load_properties.h"
+#include "consistency/added_items.h"
 #include "consistency/settings_record.h"
 #include "iceberg/metadata_json.h"
 #include "query/table_diff.h"
@@ -286,6 +287,7 @@ Result<Ranges> stale_numbers(const Lake& lake, const Pipeline& pipeline, const s
 Result<std::vector<CrawlRecord>> stale_crawls(const Lake& lake, const Pipeline& pipeline,
                                               const StaleElsewhere& elsewhere) {
   if (!pipeline.parent().empty()) return lake.runs.behind_parent(pipeline.name, pipeline.parent());
+  if (!pipeline.query()) return crawls_lacking_items(lake, pipeline);
   std::vector<CrawlRecord> crawls;
   for (const Ranges stale = TRY(stale_numbers(lake, pipeline, lake.branch, elsewhere));
        const Ranges::Range range : stale.ranges()) {

@@ -29,7 +29,8 @@ using StaleElsewhere = std::function<Result<Ranges>(const Pipeline&, const std::
 Result<Ranges> stale_numbers(const Lake& lake, const Pipeline& pipeline, const std::string& ref,
                              const StaleElsewhere& elsewhere = nullptr);
 
-// In slot order: a transform's results on the lake's branch, or a for_each child's crawls.
+// In slot order: a transform's results on the lake's branch, or the crawls of a for_each whose items have
+// changed.
 Result<std::vector<CrawlRecord>> stale_crawls(const Lake& lake, const Pipeline& pipeline,
                                               const StaleElsewhere& elsewhere = nullptr);
 

@@ -54,7 +54,29 @@ Result<HeaderList> to_curl(const Headers& headers) {
   return list;
 }
 
+void present(CURL* curl, ClientCertificate identity) {
+  curl_blob certificate{identity.certificate.data(), identity.certificate.size(), CURL_BLOB_COPY};
+  curl_easy_setopt(curl, CURLOPT_SSLCERT_BLOB, &certificate);
+  curl_easy_setopt(curl, CURLOPT_SSLCERTTYPE, identity.certificate.contains("-----BEGIN") ? "PEM" : "P12");
+  curl_easy_setopt(curl, CURLOPT_KEYPASSWD,
+                   identity.password.c_str());  // with none, OpenSSL would ask for one
+  curl_blob key{identity.key.data(), identity.key.size(), CURL_BLOB_COPY};
+  if (key.len > 0) curl_easy_setopt(curl, CURLOPT_SSLKEY_BLOB, &key);
+}
+
 std::unexpected<Error> explain(CURLcode code, std::string_view detail, const Transport& transport) {
+  // Under TLS 1.3 the server's refusal comes as a failed read, which only its text tells from others.
+  if (detail.contains("alert certificate") || detail.contains("alert unknown ca") ||
+      detail.contains("alert bad certificate")) {
+    return fail("the server {} ({}); see source.http.client_cert",
+                transport.identity ? "refuses the client certificate" : "wants a client certificate", detail);
+  }
+  if (transport.identity && (code == CURLE_SSL_CERTPROBLEM || code == CURLE_BAD_FUNCTION_ARGUMENT)) {
+    return fail(
+        "cannot use the client certificate ({}); check source.http.client_cert, client_key and "
+        "client_key_password",
+        detail);
+  }
   switch (code) {
     case CURLE_WRITE_ERROR:
     case CURLE_FILESIZE_EXCEEDED:
@@ -132,6 +154,7 @@ class CurlClient final : public Client {
       curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file);
     }
 
+    if (transport.identity) present(curl, *transport.identity);
     if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
       if (download.lacks_memory) {
         return fail("there is no memory for the response; lower source.http.concurrency or max_page_size");

@@ -28,11 +28,19 @@ class Headers {
   std::vector<std::pair<std::string, std::string>> entries_;
 };
 
+// The contents of the files, and not their paths.
+struct ClientCertificate {
+  std::string certificate;  // PEM or PKCS #12
+  std::string key;          // PEM; empty if it is with the certificate
+  std::string password;
+};
+
 struct Transport {
   Duration timeout = std::chrono::minutes(2);  // for the whole of one request
   std::size_t max_body_bytes = 128'000'000;    // after decompression
   std::string proxy;                           // if empty, the usual environment variables apply
   std::string ca_file;                         // if empty, $SSL_CERT_FILE or libcurl's own bundle
+  std::optional<ClientCertificate> identity;
 };
 
 struct Request {

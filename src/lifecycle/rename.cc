@@ -36,6 +36,51 @@ Status move_pipeline_file(const Project& project, const std::string& file, const
   return fail("{}; fix that, and run this again", os_error("rename", file).error().message);
 }
 
+struct Renaming {
+  std::string from, to;
+};
+
+// A file with streams takes them along, whether it has the old name or has been moved already.
+Result<std::vector<Renaming>> renamings_for(const Lake& lake, const std::string& from,
+                                            const std::string& to) {
+  std::vector<Renaming> all;
+  const std::string& file = TRY(lake.project.pipeline_file(from)).empty() ? to : from;
+  for (const std::string& name : lake.project.pipelines_of(file)) {
+    const std::string stream = name.substr(file.size());
+    const bool is_begun = !TRY(lake.pipelines().identity(from + stream)).pending.empty();
+    if (!stream.empty() && !to.starts_with(from + ".") && (is_begun || TRY(has_crawls(lake, from + stream))))
+      all.emplace_back(from + stream, to + stream);
+  }
+  if (all.empty()) all.emplace_back(from, to);
+  return all;
+}
+
+// False if that was done long ago.
+Result<bool> rename_records(const Lake& lake, const Renaming& names, const std::string& command,
+                            bool has_file) {
+  const auto& [from, to] = names;
+  const PipelineStore pipelines = lake.pipelines();
+  const PipelineIdentity old = TRY(pipelines.identity(from));
+  if (old.pending == command) return true;
+  const PipelineIdentity target = TRY(pipelines.identity(to));
+  TRY(stop_at(pending_blocker(old)));
+  TRY(stop_at(pending_blocker(target)));
+  if (!has_file && !TRY(has_crawls(lake, from))) {
+    if (target.was_first_named(from)) return false;
+    return fail(ErrorKind::kUsage, "there is no pipeline `{}`{}; for a table, add --table", from,
+                suggestion(from, TRY(pipelines.names_with_crawls())));
+  }
+  if (TRY(has_crawls(lake, to))) {
+    return fail(ErrorKind::kUsage,
+                "{0} has runs of its own; choose another name, or first remove them and their rows with "
+                "`tarn drop --pipeline {0}`",
+                to);
+  }
+  TRY(pipelines.rename(from, to));
+  TRY(pipelines.set_pending(from, command));
+  return true;
+}
+
 // Or a file would be new to the renamed table, and be imported a second time.
 Status move_imports(const Lake& lake, const std::string& from, const std::string& to) {
   if (lake.branch != kMainBranch || !TRY(has_crawls(lake, from))) return {};
@@ -53,40 +98,39 @@ Status rename_pipeline(const Lake& lake, const std::string& from, const std::str
         "`{}` is no pipeline's name, which is letters, digits, _, - and dots; for a table, add --table",
         excerpt(name));
   }
-  const auto locks = TRY(lock_both(lake, from, to));
-  const PipelineStore pipelines = lake.pipelines();
+  const std::vector<Renaming> renamings = TRY(renamings_for(lake, from, to));
+  std::vector<LockPair> locks(renamings.size());
+  for (const auto& [lock, one] : std::views::zip(locks, renamings))
+    lock = TRY(lock_both(lake, one.from, one.to));
   const std::string command = fmt::format("tarn rename {} {}", from, to);
+
   const std::string file = TRY(lake.project.pipeline_file(from));
-  if (const std::string other = TRY(lake.project.pipeline_file(to)); !file.empty() && !other.empty()) {
+  if (TRY(lake.project.is_stream(from)))
+    return fail(
+        ErrorKind::kUsage,
+        "Tarn does not edit {}: first rename the stream there, or move it out, and then run this again",
+        file);
+  const std::string other = TRY(lake.project.pipeline_file(to));
+  // A file may have become one with streams, and its pipeline one of those.
+  const bool moves_file = !file.empty() && file != other;
+  if (moves_file && !other.empty())
     return fail(ErrorKind::kUsage, "both {} and {} exist; delete one of them, or choose another name", file,
                 other);
-  }
-  if (const PipelineIdentity old = TRY(pipelines.identity(from)); old.pending != command) {
-    const PipelineIdentity target = TRY(pipelines.identity(to));
-    TRY(stop_at(pending_blocker(old)));
-    TRY(stop_at(pending_blocker(target)));
-    if (file.empty() && !TRY(has_crawls(lake, from))) {
-      if (target.was_first_named(from)) return {};
-      return fail(ErrorKind::kUsage, "there is no pipeline `{}`{}; for a table, add --table", from,
-                  suggestion(from, TRY(pipelines.names_with_crawls())));
-    }
-    if (TRY(has_crawls(lake, to))) {
-      return fail(
-          ErrorKind::kUsage,
-          "{0} has runs of its own; choose another name, or first remove them and their rows with `tarn "
-          "drop --pipeline {0}`",
-          to);
-    }
-    // Until its file has moved too, the old name must not start over.
-    TRY(lake.runs.database().transaction([&]() -> Status {
-      TRY(pipelines.rename(from, to));
-      return pipelines.set_pending(from, command);
-    }));
-  }
+
+  // Until its file has moved too, an old name must not start over.
+  bool is_done = file.empty();
+  TRY(lake.runs.database().transaction([&]() -> Status {
+    for (const Renaming& one : renamings) is_done &= !TRY(rename_records(lake, one, command, !file.empty()));
+    return {};
+  }));
+  if (is_done) return {};
   TRY(write_state_log(lake));
-  if (!file.empty()) TRY(move_pipeline_file(lake.project, file, to));
+  if (const auto streams = TRY(lake.store.get_if_exists(DiscoveryRecord::uri(lake.project.warehouse, from))))
+    TRY(lake.store.put(DiscoveryRecord::uri(lake.project.warehouse, to), *streams));
+  if (moves_file) TRY(move_pipeline_file(lake.project, file, to));
   if (!TRY(lake.project.pipeline_file(to)).empty()) TRY(sync_folder(lake.project.folder + "/pipelines"));
-  return pipelines.set_pending(from, "");
+  for (const Renaming& one : renamings) TRY(lake.pipelines().set_pending(one.from, ""));
+  return {};
 }
 
 Status rename_table(const Lake& lake, const std::string& from, const TableName& to) {

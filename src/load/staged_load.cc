@@ -13,8 +13,8 @@ namespace {
 
 bool runs_sql(const Pipeline& pipeline) {
   const TableSettings& table = *pipeline.table;
-  return pipeline.query() || table.where || table.delete_when || !table.children.empty() ||
-         std::ranges::contains(table.checks, Check::Kind::kSql, &Check::kind);
+  return pipeline.query() || table.where || table.delete_when || !table.computed.empty() ||
+         !table.children.empty() || std::ranges::contains(table.checks, Check::Kind::kSql, &Check::kind);
 }
 
 }  // namespace

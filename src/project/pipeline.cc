@@ -21,7 +21,7 @@ bool Pipeline::is_by_slot() const {
 
 bool Pipeline::crawls_only_parts() const {
   if (tracks_files()) return !table || !table->needs_full_crawls();
-  return is_incremental() || (uses("slot.start") && uses("slot.end"));
+  return is_incremental() || has_slot_as_lower_bound || (uses("slot.start") && uses("slot.end"));
 }
 
 bool Pipeline::is_current_only() const {

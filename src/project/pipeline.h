@@ -24,6 +24,8 @@ enum class Refresh : std::uint8_t {
 
 struct Pipeline {
   std::string name;
+  std::string stream;             // if it is one of a file's streams, and so is named FILE.STREAM
+  bool awaits_discovery = false;  // it stands for a file whose source has not yet named its streams
   std::string description;
   std::optional<Schedule> schedule;
   std::optional<Timestamp> start;
@@ -33,9 +35,15 @@ struct Pipeline {
   std::optional<Duration> sla;
 
   std::shared_ptr<const Source> source;
-  std::optional<Duration> keep_raw;  // for ever, if none
+  bool has_slot_as_lower_bound = false;  // as in `since: {{ slot.start }}`
+  std::optional<Duration> keep_raw;      // for ever, if none
   std::optional<TableSettings> table;
   Engine engine = Engine::kBuiltin;  // that runs its query, or decodes its pages
+
+  // Without its folder and extension.
+  std::string file_name() const {
+    return stream.empty() ? name : name.substr(0, name.size() - stream.size() - 1);
+  }
 
   bool is_remote() const { return source->kind.is_remote; }
   bool tracks_files() const { return source->kind.tracks_files; }
@@ -57,7 +65,7 @@ struct Pipeline {
   // Whether what it asks of its source depends on the slot.
   bool asks_for_slot() const { return uses("slot.start") || uses("slot.end"); }
   bool uses(std::string_view variable) const;
-  // A crawl has what is new since the last, or what lies between the two ends of its slot.
+  // A crawl has what is new since the last, or what its slot bounds.
   bool crawls_only_parts() const;
   // Each slot has data of its own, which can be fetched at any time.
   bool is_by_slot() const;

@@ -55,24 +55,28 @@ Status read_timing(const YamlNode& file, Pipeline& pipeline) {
 
 }  // namespace
 
-Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name,
-                               const std::string& project_folder) {
+Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name, const StreamOfFile& stream) {
   TRY(file.allow({"description", "schedule", "timezone", "start", "catchup", "delay", "sla", "paused",
-                  "source", "table", "checks", "engine", "raw"}));
-  Pipeline pipeline{.name = name};
+                  "source", "table", "checks", "engine", "raw", "streams"}));
+  Pipeline pipeline{.name = name, .stream = stream.name};
   if (file["description"]) pipeline.description = TRY(file["description"].text());
   TRY(read_timing(file, pipeline));
-  if (const auto node = file["table"]) pipeline.table = TRY(read_table(node, pipeline.schedule.has_value()));
-  pipeline.source = TRY(read_source({file, name, project_folder, pipeline.schedule.has_value(),
-                                     pipeline.table ? &*pipeline.table : nullptr}));
+  SourceFile source{file, name, file.file().project_folder, pipeline.schedule.has_value(), nullptr, stream};
+  const auto kind = source_kind_of(file["source"]);
+  if (const auto node = file["table"]) {
+    const TableDefaults defaults =
+        kind && (*kind)->table_defaults ? TRY((*kind)->table_defaults(source)) : TableDefaults();
+    source.table = &pipeline.table.emplace(TRY(read_table(node, source.has_schedule, defaults)));
+  }
+  pipeline.source = TRY(TRY(kind)->read(source));
+  pipeline.has_slot_as_lower_bound = has_slot_as_lower_bound(file["source"]);
   if (pipeline.catchup && (pipeline.is_current_only() || pipeline.is_incremental())) {
     return file["catchup"].error(
         "this source cannot be asked about the past; use {{{{ slot.start }}}} in its request, or remove this "
         "key");
   }
 
-  if (pipeline.table && pipeline.table->delete_missing &&
-      (pipeline.crawls_only_parts() || has_slot_as_lower_bound(file["source"]))) {
+  if (pipeline.table && pipeline.table->delete_missing && pipeline.crawls_only_parts()) {
     return file["table"]["delete_missing"].error(
         "each crawl has only {}, so this would delete all other rows; use `delete_when`, or crawl the whole "
         "set",

@@ -11,6 +11,6 @@
 namespace tarn {
 
 Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name,
-                               const std::string& project_folder);
+                               const StreamOfFile& stream = {});
 
 }  // namespace tarn

@@ -3,28 +3,16 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
-#include <set>
 
 #include "base/text.h"
 #include "config/values.h"
 #include "project/backends_file.h"
-#include "project/pipeline_file.h"
 
 namespace tarn {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-
-// The one of STEM.yaml and STEM.yml that exists, relative to the project; empty if neither does.
-Result<std::string> find_file(const std::string& folder, const std::string& stem) {
-  std::error_code ignored;
-  const bool has_yaml = fs::exists(fs::path(folder) / (stem + ".yaml"), ignored);
-  const bool has_yml = fs::exists(fs::path(folder) / (stem + ".yml"), ignored);
-  if (has_yaml && has_yml) return fail(ErrorKind::kUsage, "both {0}.yaml and {0}.yml exist; keep one", stem);
-  if (has_yml) return stem + ".yml";
-  return has_yaml ? stem + ".yaml" : "";
-}
 
 Status read_limits(const YamlNode& host, std::vector<budget::Limit>& limits) {
   const std::string key = TRY(host.here(SecretText{host.key()}.reveal()));
@@ -81,27 +69,16 @@ Status read_receivers(const YamlNode& file, Project& project) {
   return {};
 }
 
-// A for_each over a part of the items gets a part of the records. A broken file shows when it is itself read.
-Status check_whole_parents(const Project& project, const YamlNode& root, std::string name) {
-  for (std::set<std::string> seen; !name.empty() && seen.insert(name).second;) {
-    const std::string file = TRY(project.pipeline_file(name));
-    const auto parent =
-        YamlNode::load(project.folder + "/" + file, file, project.folder).and_then([&](const YamlNode& node) {
-          return read_pipeline(node, name, project.folder);
-        });
-    if (!parent) break;
-    if (parent->crawls_only_parts()) {
-      return root["table"]["delete_missing"].error(
-          "each crawl of `{}` has only a part of the items, so this would delete the rows of all others; use "
-          "`delete_when`",
-          name);
-    }
-    name = parent->parent();
-  }
-  return {};
-}
-
 }  // namespace
+
+Result<std::string> find_yaml_file(const std::string& folder, const std::string& stem) {
+  std::error_code ignored;
+  const bool has_yaml = fs::exists(fs::path(folder) / (stem + ".yaml"), ignored);
+  const bool has_yml = fs::exists(fs::path(folder) / (stem + ".yml"), ignored);
+  if (has_yaml && has_yml) return fail(ErrorKind::kUsage, "both {0}.yaml and {0}.yml exist; keep one", stem);
+  if (has_yml) return stem + ".yml";
+  return has_yaml ? stem + ".yaml" : "";
+}
 
 bool is_pipeline_name(std::string_view name) {
   return !name.empty() && name.size() <= 128 && std::isalnum(static_cast<unsigned char>(name[0])) &&
@@ -122,7 +99,8 @@ Result<Project> Project::open(const std::string& folder, const std::string& sett
                 project.folder);
   }
 
-  const std::string name = settings_file.empty() ? TRY(find_file(project.folder, "tarn")) : settings_file;
+  const std::string name =
+      settings_file.empty() ? TRY(find_yaml_file(project.folder, "tarn")) : settings_file;
   // As for an import, a file may be named from the project's folder or from the current one.
   const fs::path path = fs::exists(project.folder / fs::path(name), error) ? project.folder / fs::path(name)
                                                                            : fs::absolute(name, error);
@@ -152,60 +130,6 @@ Result<std::string> Project::raw_folder(std::string_view uri) const {
     return path;
   }
   return fail(ErrorKind::kUsage, "`{}` is no folder under {}/raw/", excerpt(uri, 300), warehouse);
-}
-
-Result<std::vector<std::string>> Project::pipeline_names() const {
-  std::set<std::string> names;
-  std::error_code error;
-  for (fs::directory_iterator entry(fs::path(folder) / "pipelines", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const fs::path& path = entry->path();
-    if ((path.extension() == ".yaml" || path.extension() == ".yml") &&
-        !path.filename().string().starts_with('.')) {
-      names.insert(path.stem());
-    }
-  }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    return fail("cannot list {}/pipelines: {}", folder, error.message());
-  }
-  return std::vector(names.begin(), names.end());
-}
-
-Result<std::string> Project::pipeline_file(const std::string& name) const {
-  return find_file(folder, "pipelines/" + name);
-}
-
-Result<Pipeline> Project::pipeline(const std::string& name) const {
-  const auto names = TRY(pipeline_names());
-  if (!std::ranges::contains(names, name)) {
-    return fail(ErrorKind::kUsage, "there is no pipelines/{}.yaml in {}{}", excerpt(name), folder,
-                suggestion(fs::path(name).stem().string(), names));
-  }
-  const std::string file = TRY(pipeline_file(name));
-  if (!is_pipeline_name(name)) {
-    return fail(ErrorKind::kUsage,
-                "{}: a pipeline's name is letters, digits, _, - and dots, and does not start with `{}`; "
-                "rename the file",
-                printable(file), kImportPrefix);
-  }
-  const YamlNode root = TRY(YamlNode::load(folder + "/" + file, file, folder));
-  Pipeline pipeline = TRY(read_pipeline(root, name, folder));
-  if (const std::string& wanted = pipeline.parent(); !wanted.empty()) {
-    const YamlNode parent = root["source"][pipeline.source->kind.name]["for_each"]["pipeline"];
-    if (wanted == name || !std::ranges::contains(names, wanted)) {
-      return parent.error("there is no other pipeline `{}`{}", excerpt(wanted), suggestion(wanted, names));
-    }
-    if (pipeline.table && pipeline.table->delete_missing) TRY(check_whole_parents(*this, root, wanted));
-  }
-  return pipeline;
-}
-
-SharedTable Project::shared_table(const TableName& table) const {
-  return {folder, [this, table](const std::string& other) -> Result<std::optional<TableSettings>> {
-            if (!is_pipeline_name(other) || TRY(pipeline_file(other)).empty()) return std::nullopt;
-            const std::optional<TableSettings> settings = TRY(pipeline(other)).table;
-            return settings && settings->name == table ? settings : std::nullopt;
-          }};
 }
 
 }  // namespace tarn

@@ -6,6 +6,7 @@
 
 #include "budget/ledger.h"
 #include "catalog/rest_settings.h"
+#include "project/file_cache.h"
 #include "project/pipeline.h"
 #include "queue/job_queue.h"
 #include "storage/s3_store.h"
@@ -18,6 +19,9 @@ constexpr std::string_view kImportPrefix = "import.";
 
 // Lies in a project's folder until `tarn restore` has filled it.
 constexpr auto kRestoringFile = ".tarn-restoring";
+
+// The one of STEM.yaml and STEM.yml that exists, relative to the folder; empty if neither does.
+Result<std::string> find_yaml_file(const std::string& folder, const std::string& stem);
 
 bool is_pipeline_name(std::string_view name);
 inline bool is_import(std::string_view name) { return name.starts_with(kImportPrefix); }
@@ -69,6 +73,7 @@ struct Project {
   std::string lineage_namespace = "tarn";
 
   bool has_file = false;  // tarn.yaml
+  std::shared_ptr<FileCache> files = std::make_shared<FileCache>();
 
   // `settings_file` stands in for tarn.yaml, if it is given.
   static Result<Project> open(const std::string& folder, const std::string& settings_file = "");
@@ -78,10 +83,36 @@ struct Project {
   // The path within the warehouse of a folder that someone else has named. kUsage unless it is under raw/.
   Result<std::string> raw_folder(std::string_view uri) const;
 
+  // Each file's, or those of its streams. A file whose streams cannot be told stands for them under its own
+  // name.
   Result<std::vector<std::string>> pipeline_names() const;
-  // Relative to the project; empty if there is none.
+  // The same, each with text that changes whenever the pipeline may have.
+  Result<std::map<std::string, std::string>> pipeline_versions() const;
+
+  // The pipelines of the streams of the file of this name, in its order; or else the name itself.
+  std::vector<std::string> pipelines_of(const std::string& name) const;
+
+  // The file that has the pipeline, or may have it and is broken. Relative to the project; empty if there is
+  // none.
   Result<std::string> pipeline_file(const std::string& name) const;
+  // Whether the name is not that of a file, but of a stream in one.
+  Result<bool> is_stream(const std::string& name) const;
+  // FILE of a stream FILE.STREAM; any other name as it is.
+  std::string file_name_of(const std::string& name) const {
+    return is_stream(name).value_or(false) ? name.substr(0, name.rfind('.')) : name;
+  }
+
+  // What the pipeline is read from.
+  Result<YamlNode> pipeline_keys(const std::string& name) const;
   Result<Pipeline> pipeline(const std::string& name) const;
+
+  // For a file whose source names its streams, given by its own name or as FILE.STREAM; none for any other.
+  struct Discoverer {
+    Pipeline pipeline;   // whose source is to be asked
+    std::string source;  // as in DiscoveryRecord
+    std::shared_ptr<const DiscoveryRecord> last;
+  };
+  Result<std::optional<Discoverer>> discoverer(const std::string& name) const;
 
   // The project must outlive the result.
   SharedTable shared_table(const TableName& table) const;

@@ -7,7 +7,7 @@
 namespace tarn {
 
 // One entry for each folder under source/.
-#define TARN_SOURCE_KINDS(KIND) KIND(http) KIND(files) KIND(rows) KIND(sql)
+#define TARN_SOURCE_KINDS(KIND) KIND(http) KIND(files) KIND(rows) KIND(sql) KIND(command)
 
 #define TARN_DECLARE_KIND(folder) const SourceKind& folder##_source_kind();
 #define TARN_LIST_KIND(folder) &folder##_source_kind(),
@@ -53,8 +53,7 @@ const SourceKind* find_source_kind(std::string_view name) {
   return found == source_kinds().end() ? nullptr : *found;
 }
 
-Result<std::shared_ptr<const Source>> read_source(const SourceFile& file) {
-  const YamlNode source = file.root["source"];
+Result<const SourceKind*> source_kind_of(const YamlNode& source) {
   TRY(source.allow(keys_of_all_kinds()));
   const auto named =
       kinds_where([&](const SourceKind* kind) { return static_cast<bool>(source[kind->name]); });
@@ -67,7 +66,7 @@ Result<std::shared_ptr<const Source>> read_source(const SourceFile& file) {
     if (owners.size() == 1) return entry.error("only a source of kind {} has this key", list_names(owners));
     return entry.error("only {} sources have this key", list_names(owners));
   }
-  return named[0]->read(file);
+  return named[0];
 }
 
 }  // namespace tarn

@@ -13,7 +13,7 @@ const std::vector<const SourceKind*>& source_kinds();
 // Null if there is none of that name.
 const SourceKind* find_source_kind(std::string_view name);
 
-// By the reader of the kind that the file names.
-Result<std::shared_ptr<const Source>> read_source(const SourceFile& file);
+// The one that the keys under `source` name, if they all suit it.
+Result<const SourceKind*> source_kind_of(const YamlNode& source);
 
 }  // namespace tarn

@@ -30,14 +30,16 @@ class SyntaxCheck {
     return node.error("{}", ends_early ? "syntax error at its end, or at a `)`" : message);
   }
 
-  // With those of its children.
-  Status parse_checks(const YamlNode& checks, const YamlNode& node, const TableSettings& table) {
+  // Its checks and its computed columns, with those of its children.
+  Status parse_table(const YamlNode& checks, const YamlNode& node, const TableSettings& table) {
     for (const auto& [item, check] : std::views::zip(checks.items(), table.checks)) {
       if (check.kind == Check::Kind::kSql) TRY(parse(item["sql"], check.sql));
     }
+    for (const ComputedColumn& column : table.computed)
+      TRY(parse(node["columns"][column.name]["sql"], column.sql, "SELECT (", ")"));
     if (table.children.empty()) return {};
     for (const auto& [entry, child] : std::views::zip(TRY(node["children"].entries()), table.children))
-      TRY(parse_checks(entry["checks"], entry, child));
+      TRY(parse_table(entry["checks"], entry, child));
     return {};
   }
 
@@ -48,18 +50,19 @@ class SyntaxCheck {
 }  // namespace
 
 Status check_sql_syntax(const Project& project, const Pipeline& pipeline) {
+  const YamlNode file = TRY(project.pipeline_keys(pipeline.name));
+  SyntaxCheck check;
+  if (const YamlNode where = file["source"][pipeline.source->kind.name]["for_each"]["where"])
+    TRY(check.parse(where, TRY(where.text_template()), "SELECT 1 WHERE (", ")"));
   if (!pipeline.table) return {};
   const TableSettings& table = *pipeline.table;
-  const std::string name = TRY(project.pipeline_file(pipeline.name));
-  const YamlNode file = TRY(YamlNode::load(project.folder + "/" + name, name, project.folder));
-  SyntaxCheck check;
   if (pipeline.query() && pipeline.engine == Engine::kBuiltin) {
     TRY(check.parse(file["source"][pipeline.source->kind.name], pipeline.query()->sql));
   }
   if (table.where) TRY(check.parse(file["table"]["where"], *table.where, "SELECT 1 WHERE (", ")"));
   if (table.delete_when)
     TRY(check.parse(file["table"]["delete_when"], *table.delete_when, "SELECT 1 WHERE (", ")"));
-  return check.parse_checks(file["checks"], file["table"], table);
+  return check.parse_table(file["checks"], file["table"], table);
 }
 
 }  // namespace tarn

@@ -50,7 +50,8 @@ Result<Job> decode_job(const Json& json) {
     job.params.emplace_back(item.key(), value.is_string() ? value.get<std::string>() : dump(value));
   }
   if (const auto links = optional_key<Json>(json, "links")) {
-    job.links = {links->at("previous"), links->at("repeats"), links->at("parent")};
+    job.links = {links->at("previous"), links->at("repeats"), links->at("parent"),
+                 links->value("later_parents", std::vector<std::string>()), links->value("extends", "")};
   }
   return job;
 }
@@ -73,6 +74,8 @@ std::string Job::text() const {
   if (force) json["force"] = true;
   if (links) {
     json["links"] = {{"previous", links->previous}, {"repeats", links->repeats}, {"parent", links->parent}};
+    if (!links->later_parents.empty()) json["links"]["later_parents"] = links->later_parents;
+    if (!links->extends.empty()) json["links"]["extends"] = links->extends;
   }
   return dump(json);
 }

@@ -14,9 +14,11 @@ namespace tarn::queue {
 
 // The other crawls that one builds on, by their folders within the warehouse. Each may be empty.
 struct CrawlLinks {
-  std::string previous;  // in an incremental chain
-  std::string repeats;   // the crawl of the same slot, whose range a recrawl keeps to
-  std::string parent;    // whose records for_each goes over
+  std::string previous;                    // in an incremental chain
+  std::string repeats;                     // the crawl of the same slot, whose range a recrawl keeps to
+  std::string parent;                      // whose records for_each goes over
+  std::vector<std::string> later_parents;  // likewise, where the crawl covers several of the parent's
+  std::string extends;  // the crawl of the same slot to which it adds the items that were listed since
 };
 
 struct Job {

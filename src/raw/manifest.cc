@@ -1,6 +1,6 @@
 #include "raw/manifest.h"
 
-#include "base/json.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "iceberg/literal.h"
 #include "raw/page_body.h"
@@ -34,41 +34,6 @@ Result<FieldValue> field_value_at(const Json& json, const char* key) {
 
 Result<Timestamp> time_at(const Json& json, const char* key) {
   return parse_timestamp(json.at(key).get<std::string>());
-}
-
-Json encode(const std::vector<Page>& pages) {
-  Json array = Json::array();
-  for (const Page& page : pages) {
-    Json& json = array.emplace_back();
-    if (!page.file.empty()) json["file"] = page.file;
-    if (!page.url.empty()) json["url"] = page.url;
-    if (page.status != 0) json["status"] = page.status;
-    json["time"] = format_timestamp(page.time);
-    json["size"] = page.size;
-    if (!page.checksum.empty()) json["checksum"] = page.checksum;
-    if (page.records) json["records"] = *page.records;
-    if (!page.item.empty()) json["item"] = page.item;
-    if (!page.skipped.empty()) json["skipped_records"] = page.skipped.text();
-    put(json, "replaces", page.replaces);
-    put(json, "absorbs", page.absorbs);
-    if (page.redacted) json["redacted"] = true;
-    if (!page.charset.empty()) json["charset"] = page.charset;
-    if (!page.stamp.empty()) json["stamp"] = page.stamp;
-  }
-  return array;
-}
-
-Result<std::vector<Page>> decode_pages(const Json& array) {
-  std::vector<Page> pages;
-  for (const Json& json : array) {
-    pages.push_back({json.value("file", ""), json.value("url", ""), json.value("status", 0),
-                     TRY(time_at(json, "time")), json.at("size"), json.value("checksum", ""),
-                     optional_key<std::int64_t>(json, "records"), json.value("item", ""),
-                     TRY(Ranges::parse(json.value("skipped_records", ""))), page_ref_at(json, "replaces"),
-                     json.value("redacted", false), json.value("charset", ""), json.value("stamp", ""),
-                     page_ref_at(json, "absorbs")});
-  }
-  return pages;
 }
 
 // Arrays, since looking a key up in an ordered Json object takes time in proportion to its size.
@@ -118,13 +83,27 @@ std::string bytes_of(UInt128 fingerprint) {
   return iceberg::to_big_endian(static_cast<Int128>(fingerprint), sizeof fingerprint);
 }
 
+std::string encode_fingerprints(const std::vector<UInt128>& all) {
+  std::string bytes;
+  for (const UInt128 one : all) bytes += bytes_of(one);
+  return to_base64(bytes);
+}
+
+Result<std::vector<UInt128>> decode_fingerprints(const std::string& text) {
+  std::string bytes;
+  if (!from_base64(text, bytes)) return fail("its fingerprints are damaged");
+  std::vector<UInt128> all;
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(UInt128))
+    all.push_back(iceberg::from_big_endian(std::string_view(bytes).substr(at, sizeof(UInt128))));
+  return all;
+}
+
 Json encode_seen(const Cursors& cursors) {
   Json array = Json::array();
   for (const auto& [item, cursor] : cursors) {
-    std::string bytes;
-    for (const UInt128 one : cursor.seen) bytes += bytes_of(one);
-    if (bytes.empty() && cursor.ahead.empty()) continue;
-    Json& json = array.emplace_back(Json{{"item", item}, {"fingerprints", to_base64(bytes)}});
+    if (cursor.seen.empty() && cursor.ahead.empty() && cursor.undated.empty()) continue;
+    Json& json = array.emplace_back(Json{{"item", item}, {"fingerprints", encode_fingerprints(cursor.seen)}});
+    if (!cursor.undated.empty()) json["undated"] = encode_fingerprints(cursor.undated);
     for (const EarlyRecord& record : cursor.ahead) {
       json["ahead"].push_back(
           {{"value", record.value.json()}, {"fingerprint", to_base64(bytes_of(record.fingerprint))}});
@@ -135,13 +114,8 @@ Json encode_seen(const Cursors& cursors) {
 
 Status decode_seen(const Json& array, Cursors& cursors) {
   for (std::string bytes; const Json& json : array) {
-    if (!from_base64(json.at("fingerprints").get<std::string>(), bytes)) {
-      return fail("its fingerprints are damaged");
-    }
-    std::vector<UInt128>& seen = cursors[json.at("item")].seen;
-    for (std::size_t at = 0; at < bytes.size(); at += sizeof(UInt128)) {
-      seen.push_back(iceberg::from_big_endian(std::string_view(bytes).substr(at, sizeof(UInt128))));
-    }
+    cursors[json.at("item")].seen = TRY(decode_fingerprints(json.at("fingerprints")));
+    cursors[json.at("item")].undated = TRY(decode_fingerprints(json.value("undated", "")));
     for (const Json& record : elements(json, "ahead")) {
       if (!from_base64(record.at("fingerprint").get<std::string>(), bytes) ||
           bytes.size() != sizeof(UInt128)) {
@@ -164,6 +138,41 @@ std::string unnamed_kind(const Manifest& manifest) {
 
 }  // namespace
 
+Json encode_pages(const std::vector<Page>& pages) {
+  Json array = Json::array();
+  for (const Page& page : pages) {
+    Json& json = array.emplace_back();
+    if (!page.file.empty()) json["file"] = page.file;
+    if (!page.url.empty()) json["url"] = page.url;
+    if (page.status != 0) json["status"] = page.status;
+    json["time"] = format_timestamp(page.time);
+    json["size"] = page.size;
+    if (!page.checksum.empty()) json["checksum"] = page.checksum;
+    if (page.records) json["records"] = *page.records;
+    if (!page.item.empty()) json["item"] = page.item;
+    if (!page.skipped.empty()) json["skipped_records"] = page.skipped.text();
+    put(json, "replaces", page.replaces);
+    put(json, "absorbs", page.absorbs);
+    if (page.redacted) json["redacted"] = true;
+    if (!page.charset.empty()) json["charset"] = page.charset;
+    if (!page.stamp.empty()) json["stamp"] = page.stamp;
+  }
+  return array;
+}
+
+Result<std::vector<Page>> decode_pages(const Json& array) {
+  std::vector<Page> pages;
+  for (const Json& json : array) {
+    pages.push_back({json.value("file", ""), json.value("url", ""), json.value("status", 0),
+                     TRY(time_at(json, "time")), json.at("size"), json.value("checksum", ""),
+                     optional_key<std::int64_t>(json, "records"), json.value("item", ""),
+                     TRY(Ranges::parse(json.value("skipped_records", ""))), page_ref_at(json, "replaces"),
+                     json.value("redacted", false), json.value("charset", ""), json.value("stamp", ""),
+                     page_ref_at(json, "absorbs")});
+  }
+  return pages;
+}
+
 SlotParts::SlotParts(Timestamp slot)
     : ds(format_timestamp(slot, "%F")), hr(format_timestamp(slot, "%H")), min(format_timestamp(slot, "%M")) {}
 
@@ -185,6 +194,12 @@ Result<std::unique_ptr<ByteStream>> Folder::open(const Page& page) const {
                        TRY(checked_stream(TRY(store_->open(uri)), page.size, page.checksum)));
 }
 
+Status Folder::copy_page(const Page& page, const std::string& to_uri) const {
+  const std::string stored = TRY(store_->get(uri_of(page)));
+  if (Checksum::of(stored) != page.checksum) return fail("it is damaged: its checksum is not the manifest's");
+  return store_->put(to_uri, stored);
+}
+
 Result<bool> Folder::has_pages() const {
   return std::ranges::any_of(TRY(store_->list(uri_)),
                              [&](const ObjectInfo& object) { return object.uri[uri_.size() + 1] != '_'; });
@@ -199,6 +214,7 @@ Status Folder::write_manifest(const Manifest& manifest) const {
             {"slot_end", format_timestamp(manifest.slot.end)},
             {"finished_at", format_timestamp(manifest.finished_at)}};
   if (!manifest.commit.empty()) json["commit"] = manifest.commit;
+  if (!manifest.schema.empty()) json["schema"] = manifest.schema;
   if (!manifest.cursor_field.empty()) {
     json["cursor"] = {{"field", manifest.cursor_field},
                       {"start", encode(manifest.start_cursors)},
@@ -211,8 +227,8 @@ Status Folder::write_manifest(const Manifest& manifest) const {
       json["cursor"]["seen"] = kSeenName;
     }
   }
-  if (!manifest.skipped_requests.empty()) json["skipped_requests"] = encode(manifest.skipped_requests);
-  json["pages"] = encode(manifest.pages);
+  if (!manifest.skipped_requests.empty()) json["skipped_requests"] = encode_pages(manifest.skipped_requests);
+  json["pages"] = encode_pages(manifest.pages);
   return store_->put(uri_of(kManifestName), dump(json, 1));
 }
 
@@ -231,6 +247,7 @@ Result<Manifest> Folder::read_manifest() const {
                       TRY(decode_pages(json.at("pages"))),
                       TRY(decode_pages(elements(json, "skipped_requests")))};
     manifest.commit = json.value("commit", "");
+    manifest.schema = json.value("schema", "");
     manifest.source = json.contains("source") ? json.at("source").get<std::string>() : unnamed_kind(manifest);
     if (!json.contains("cursor")) return manifest;
     const Json& cursor = json.at("cursor");

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/cron.h"
+#include "base/json.h"
 #include "base/ranges.h"
 #include "decode/page.h"
 #include "storage/compression.h"
@@ -40,6 +41,10 @@ struct Page {
   std::optional<PageRef> absorbs;   // another file, which has been moved onto this one, or compressed into it
 };
 
+// As a manifest has them. Json's accessors may throw.
+Json encode_pages(const std::vector<Page>& pages);
+Result<std::vector<Page>> decode_pages(const Json& array);
+
 // A record whose time had not come, and so did not move the cursor.
 struct EarlyRecord {
   decode::FieldValue value;
@@ -58,6 +63,7 @@ struct CursorState {
   std::vector<UInt128> seen;
   std::vector<EarlyRecord> ahead;  // likewise, until the cursor has passed them
   bool is_restart = false;         // `value` was set by hand, and is the first that is still to be fetched
+  std::vector<UInt128> undated;    // fingerprints, in order, of all records taken that had no value
 };
 
 // By for_each item; the key is empty without for_each.
@@ -90,6 +96,7 @@ struct Manifest {
   decode::FieldValue restart_at;
   decode::FieldValue cut_at;
   std::string source;  // the name of its kind
+  std::string schema;  // of the records, as the source gave it
 };
 
 class Folder {
@@ -109,6 +116,9 @@ class Folder {
               Page& page) const;
   // The page's body, checked against its checksum as it is read.
   Result<std::unique_ptr<ByteStream>> open(const Page& page) const;
+
+  // As it is stored, and only if it has its checksum.
+  Status copy_page(const Page& page, const std::string& to_uri) const;
 
   // Besides bookkeeping.
   Result<bool> has_pages() const;

@@ -94,6 +94,7 @@ Json encode_pipeline(const Lake& lake, const std::string& name, const Result<Pip
 
   Json json{
       {"name", name},
+      {"file", file ? settings.file_name() : lake.project.file_name_of(name)},
       {"description", text_or_null(settings.description)},
       {"schedule", schedule ? Json(schedule->text()) : Json()},
       {"timezone", schedule ? Json(schedule->time_zone()) : Json()},
@@ -172,7 +173,8 @@ Result<Json> overview(const Lake& lake, scheduler::HealthCheck& check,
               {"error", maintenance.is_ok() ? Json() : text_or_null(maintenance.worst()->text)},
               {"problems", first_few(maintenance.problems, encode_problem)}}}};
   json["backup"] = TRY(backup_status(lake, backup));
-  const auto names = only.empty() ? std::set(std::from_range, std::views::keys(pipelines)) : std::set{only};
+  const auto names = only.empty() ? std::set(std::from_range, std::views::keys(pipelines))
+                                  : std::set(std::from_range, lake.project.pipelines_of(only));
   const auto verdicts = TRY(check.of(pipelines, names, slots));
   for (const std::string& name : names) {
     const scheduler::Verdict& verdict = verdicts.at(name);

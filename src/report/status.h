@@ -13,7 +13,7 @@ constexpr std::int64_t kUsualSlots = 48;
 
 Result<Json> pipeline(const Lake& lake, scheduler::HealthCheck& check,
                       const scheduler::PipelineSet& pipelines, const std::string& name, std::int64_t slots);
-// Of all pipelines, or only of the one that is named.
+// Of all pipelines, or only of the pipeline or the file that is named.
 Result<Json> overview(const Lake& lake, scheduler::HealthCheck& check,
                       const scheduler::PipelineSet& pipelines, std::int64_t slots = kUsualSlots,
                       const std::string& only = "");

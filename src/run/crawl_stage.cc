@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "consistency/added_items.h"
 #include "consistency/staleness.h"
 #include "http/fenced_client.h"
 #include "project/source_kinds.h"
@@ -19,7 +20,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Result<queue::CrawlLinks> links_of(const Lake& lake, const Pipeline& pipeline, Timestamp slot) {
+Result<queue::CrawlLinks> links_of(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& crawl) {
+  const Timestamp slot = crawl.slot;
   const auto counting_at_slot = [&](const std::string& name) -> Result<std::string> {
     const auto crawls = TRY(lake.runs.complete_between(name, slot, slot + 1us));
     return crawls.empty() ? "" : crawls.back().folder;
@@ -27,11 +29,18 @@ Result<queue::CrawlLinks> links_of(const Lake& lake, const Pipeline& pipeline, T
   queue::CrawlLinks links;
   links.previous = TRY(lake.runs.last_before(pipeline.name, slot)).value_or(CrawlRecord()).folder;
   if (pipeline.is_incremental()) links.repeats = TRY(counting_at_slot(pipeline.name));
+  if (backfills_items(pipeline) && crawl.parent_folder == TRY(counting_at_slot(pipeline.name)))
+    links.extends = crawl.parent_folder;
   if (pipeline.parent().empty()) return links;
   if (TRY(lake.project.pipeline(pipeline.parent())).query()) {
     return fail(ErrorKind::kUsage, "for_each needs raw pages, and a transform has none");
   }
   links.parent = TRY(counting_at_slot(pipeline.parent()));
+  if (crawl.is_window) {
+    for (const CrawlRecord& later :
+         counting(TRY(lake.runs.complete_between(pipeline.parent(), slot + 1us, crawl.slot_end))))
+      links.later_parents.push_back(later.folder);
+  }
   if (!links.parent.empty()) return links;
   return fail("{0} has no complete crawl for this slot; first run `tarn run {0} --slot {1}`",
               pipeline.parent(), format_timestamp(slot));
@@ -64,7 +73,7 @@ Status crawl_in_process(const Lake& lake, ObjectStore& store, const Pipeline& pi
   http::FencedClient client(
       lake.http, [fence = lake.runs.database().fence()](const http::Request&) { return fence.check(); });
   const budget::Gate gate(client, lake.shared, lake.clock, lake.project.limits);
-  const queue::CrawlLinks links = TRY(links_of(lake, pipeline, crawl.slot));
+  const queue::CrawlLinks links = TRY(links_of(lake, pipeline, crawl));
   if (crawl.parent_folder.empty()) crawl.parent_folder = links.parent;
 
   Extraction extraction = TRY(extraction_in_process(lake, store, pipeline, crawl, links, gate));
@@ -76,7 +85,7 @@ Status crawl_in_process(const Lake& lake, ObjectStore& store, const Pipeline& pi
 
 Status crawl_by_worker(const Lake& lake, const Pipeline& pipeline, CrawlRecord& crawl,
                        const CrawlOptions& options) {
-  const queue::CrawlLinks links = TRY(links_of(lake, pipeline, crawl.slot));
+  const queue::CrawlLinks links = TRY(links_of(lake, pipeline, crawl));
   if (crawl.parent_folder.empty()) crawl.parent_folder = links.parent;
   const queue::Job job{crawl.run_id,  pipeline.name,  {},   lake.folder_of(crawl).uri(), crawl.slot,
                        options.force, crawl.slot_end, links};
@@ -147,7 +156,7 @@ Result<bool> source_has_changed(const Lake& lake, const Pipeline& pipeline, cons
            (manifest.commit.empty() || TRY(inputs_have_changed(lake, pipeline, manifest.commit)));
   }
   const budget::Gate gate(lake.http, lake.shared, lake.clock, lake.project.limits);
-  const queue::CrawlLinks links = TRY(links_of(lake, pipeline, crawl.slot));
+  const queue::CrawlLinks links = TRY(links_of(lake, pipeline, crawl));
   return pipeline.source->has_changed(
       TRY(extraction_in_process(lake, lake.store, pipeline, crawl, links, gate)), manifest);
 }

@@ -11,8 +11,10 @@ Result<Extraction> make_extraction(const Project& project, const Pipeline& pipel
   Extraction extraction{pipeline.name, run_id, slot, folder, gate};
   if (!links.previous.empty()) extraction.previous = linked(links.previous);
   if (!links.repeats.empty()) extraction.repeats = linked(links.repeats);
+  if (!links.extends.empty()) extraction.extends = linked(links.extends);
   if (!pipeline.parent().empty()) {
-    extraction.parent = linked(links.parent);
+    extraction.parents = {linked(links.parent)};
+    extraction.parents.append_range(std::views::transform(links.later_parents, linked));
     extraction.parent_source = TRY(project.pipeline(pipeline.parent())).source;
   }
   return extraction;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "consistency/added_items.h"
 #include "consistency/continuity.h"
 #include "consistency/staleness.h"
 #include "lake/state_log.h"
@@ -24,16 +25,25 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Result<CrawlRecord> begin_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slot,
+Result<CrawlRecord> begin_crawl(const Lake& lake, const Pipeline& pipeline, CrawlRecord crawl,
                                 const RunRequest& request = {}) {
-  CrawlRecord crawl = TRY(new_crawl(lake, pipeline, slot, request));
-  const std::vector<CrawlRecord> earlier = TRY(lake.runs.of_slot(pipeline.name, slot));
+  const std::vector<CrawlRecord> earlier = TRY(lake.runs.of_slot(pipeline.name, crawl.slot));
   if (!request.force && earlier.empty()) TRY(check_can_ask_for_part(pipeline, crawl));
   for (const CrawlRecord& replaced : earlier) TRY(cancel_crawl(lake, replaced));
-  TRY(lake.runs.begin(crawl));
+  TRY(lake.runs.database().transaction([&]() -> Status {
+    TRY(lake.runs.begin(crawl));
+    return crawl.parent_folder.empty() ? Status() : lake.runs.save(crawl);
+  }));
   // Its folder alone would not tell where it ends; and with no log at all, a recovery would have to guess.
-  if (request.until || TRY(Outbox(lake.runs.database()).last_file()) == 0) TRY(write_state_log(lake));
+  if (request.until || (crawl.is_window && earlier.empty()) ||
+      TRY(Outbox(lake.runs.database()).last_file()) == 0)
+    TRY(write_state_log(lake));
   return crawl;
+}
+
+Result<CrawlRecord> begin_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slot,
+                                const RunRequest& request = {}) {
+  return begin_crawl(lake, pipeline, TRY(new_crawl(lake, pipeline, slot, request)), request);
 }
 
 // The crawl that a run is at: the newest that is neither abandoned nor skipped.
@@ -103,7 +113,9 @@ class Runner {
     if (crawl && !request_.recrawl) {
       if (crawl->is_finished() && pipeline_.refresh() != Refresh::kByNewRun &&
           std::ranges::contains(TRY(stale_crawls(lake_, pipeline_)), slot_, &CrawlRecord::slot)) {
-        return begin_crawl(lake_, pipeline_, slot_);
+        CrawlRecord again = TRY(new_crawl(lake_, pipeline_, slot_, {}));
+        if (backfills_items(pipeline_)) again.parent_folder = crawl->folder;
+        return begin_crawl(lake_, pipeline_, std::move(again));
       }
       if (crawl->status == CrawlStatus::kUnfinished &&
           !TRY(can_take_over(lake_, *pipeline_.source, *crawl))) {
@@ -196,6 +208,8 @@ Result<Timestamp> claim_slot(const Lake& lake, const Pipeline& pipeline, const R
   const auto lock = TRY(lake.lock("the slots of " + pipeline.name));
   const Timestamp slot = TRY(choose_slot(lake, pipeline, request));
   if (request.recrawl || request.only.value_or(Stage::kCrawl) != Stage::kCrawl) return slot;
+  if (auto first = request.until ? std::nullopt : TRY(late_first_crawl(lake, pipeline, slot)))
+    return TRY(begin_crawl(lake, pipeline, *std::move(first))).slot;
   if (pipeline.refresh() == Refresh::kByNewRun) {
     // Just after the stale result, so that it wins over that one, and the next slot's wins over it.
     for (const CrawlRecord& stale : TRY(stale_crawls(lake, pipeline))) {
@@ -362,6 +376,9 @@ Result<RunResult> run_entered(const Lake& lake, const Pipeline& pipeline, RunReq
 }  // namespace
 
 Result<RunResult> run(const Lake& lake, const Pipeline& pipeline, const RunRequest& request) {
+  if (pipeline.awaits_discovery)
+    return fail(ErrorKind::kUsage, "the streams of {0} are not known yet; first run `tarn run {0}`",
+                pipeline.name);
   Claim claim;
   RunResult result;
   const Status status = through_outages(lake, pipeline, [&]() -> Status {

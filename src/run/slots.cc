@@ -220,8 +220,39 @@ Result<CrawlRecord> new_crawl(const Lake& lake, const Pipeline& pipeline, Timest
   return crawl;
 }
 
+Result<std::optional<CrawlRecord>> late_first_crawl(const Lake& lake, const Pipeline& pipeline,
+                                                    Timestamp slot) {
+  if (pipeline.parent().empty() || pipeline.asks_for_slot() ||
+      !TRY(lake.runs.recent(pipeline.name, 1)).empty() ||
+      (pipeline.table && (pipeline.table->has_slot_columns || pipeline.table->mode->keeps_last_crawl))) {
+    return std::nullopt;
+  }
+  bool has_chain_above = false;
+  std::set<std::string> seen;
+  for (std::string name = pipeline.parent(); !has_chain_above && !name.empty() && seen.insert(name).second;) {
+    const Pipeline above = TRY(lake.project.pipeline(name));
+    has_chain_above = above.is_chain() && above.crawls_only_parts();
+    name = above.parent();
+  }
+  if (!has_chain_above) return std::nullopt;
+  const auto crawls = TRY(
+      lake.runs.complete_between(pipeline.parent(), pipeline.start.value_or(Timestamp::min()), slot + 1us));
+  if (crawls.empty() || crawls.front().slot == slot || crawls.back().slot != slot) return std::nullopt;
+  CrawlRecord crawl = blank_crawl(
+      lake, pipeline, {crawls.front().slot, std::max<Timestamp>(pipeline.slot_at(slot).end, slot + 1ms)});
+  crawl.is_window = true;
+  return crawl;
+}
+
 Status check_may_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slot,
                        const RunRequest& request) {
+  if (pipeline.source->has_open_end && request.recrawl &&
+      TRY(lake.runs.last_before(pipeline.name, Timestamp::max())).value_or(CrawlRecord()).slot > slot) {
+    return fail(ErrorKind::kUsage,
+                "the source cannot be told where to stop, so only its last crawl can be made again; `tarn "
+                "reset {}` fetches all anew",
+                pipeline.name);
+  }
   if (pipeline.is_incremental() && TRY(lake.runs.complete_between(pipeline.name, slot, slot + 1us)).empty()) {
     if (const auto last = TRY(lake.runs.last_before(pipeline.name, Timestamp::max()));
         last && last->slot > slot) {

@@ -151,7 +151,10 @@ Result<std::string> write_columns(std::string_view body, const decode::Reading& 
 Result<FirstDraft> draft_pipeline(const Lake& lake, const DraftRequest& request) {
   FirstDraft draft;
   // Link paging is set so that the receipt has that header.
-  crawl::HttpSettings source{.paging = {crawl::Paging::Type::kLinkHeader}, .attempts = 1, .max_wait = {}};
+  crawl::HttpSettings source;
+  source.paging.type = crawl::Paging::Type::kLinkHeader;
+  source.attempts = 1;
+  source.max_wait = {};
   const std::string request_lines = TRY(write_request(request, lake.project.folder, source, draft));
   const auto first = crawl::build_request(source, {});
   if (!first) return fail(ErrorKind::kUsage, "{}", first.error().message);

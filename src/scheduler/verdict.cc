@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "consistency/added_items.h"
 #include "maintenance/backups.h"
 #include "run/slots.h"
 #include "scheduler/backfill.h"
@@ -205,11 +206,12 @@ class Judge {
   void judge_inputs() {
     if (!table_.stale.empty()) {
       const std::string first = format_timestamp(table_.stale.front().slot);
+      const char* how = backfills_items(pipeline_) ? "before an item was added to for_each.values"
+                                                   : "from inputs that have changed since";
       add(kStale,
-          table_.stale.size() == 1
-              ? fmt::format("the slot {} was made from inputs that have changed since", first)
-              : fmt::format("{} from {} on were made from inputs that have changed since",
-                            count_of(std::ssize(table_.stale), "slot"), first),
+          table_.stale.size() == 1 ? fmt::format("the slot {} was made {}", first, how)
+                                   : fmt::format("{} from {} on were made {}",
+                                                 count_of(std::ssize(table_.stale), "slot"), first, how),
           command("run", "--stale"), true);
     }
     if (!health_.has_run || (pipeline_.query() && pipeline_.refresh() == Refresh::kNever)) return;

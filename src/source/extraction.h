@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "budget/gate.h"
 #include "raw/manifest.h"
@@ -27,10 +28,12 @@ struct Extraction {
   // Complete crawls, whose manifests have their positions.
   std::optional<raw::Folder> previous;  // of the latest slot before this one
   std::optional<raw::Folder> repeats;   // for a recrawl with a cursor: of this slot
-  std::optional<raw::Folder> parent;    // of this slot, by `parent_source`
+  std::optional<raw::Folder> extends;   // of this slot, if only what that one lacks is to be fetched
+  std::vector<raw::Folder> parents;     // of this slot, by `parent_source`, oldest first
   std::shared_ptr<const Source> parent_source;
 
   PageObserver on_page;
+  std::size_t page_limit = 0;  // for a preview, whose manifest then claims more than it has; 0 for none
 
   // Null on a worker, which has no state database and no catalog.
   const TableContext* lake = nullptr;

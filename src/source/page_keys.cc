@@ -87,14 +87,15 @@ std::vector<std::string> with_format_keys(std::vector<std::string> keys) {
   return keys;
 }
 
-Result<decode::Reading> read_page_format(const SourceFile& file, bool has_usual_format) {
+Result<decode::Reading> read_page_format(const SourceFile& file, std::optional<Format> usual) {
   const YamlNode source = file.root["source"];
-  decode::Reading reading{.csv = TRY(read_csv(source["csv"])),
+  decode::Reading reading{.format = usual.value_or(Format::kJson),
+                          .csv = TRY(read_csv(source["csv"])),
                           .max_broken = file.table ? file.table->max_rejects : 0};
   if (const auto node = source["format"]) reading.format = TRY(node.choice<Format>(decode::format_names()));
   TRY(read_records(source["records"], reading));
   TRY(read_file_options(source, reading));
-  if (has_usual_format || source["format"]) TRY(check_keys_suit(source, reading.format));
+  if (usual || source["format"]) TRY(check_keys_suit(source, reading.format));
   if (file.table && reading.format == Format::kBytes) {
     return file.root["table"].error("format `bytes` is only landed and signalled; remove this key");
   }

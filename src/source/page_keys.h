@@ -7,8 +7,9 @@
 
 namespace tarn {
 
-// From `format`, `records` and `csv`. With `has_usual_format`, a missing `format` means json.
-Result<decode::Reading> read_page_format(const SourceFile& file, bool has_usual_format = true);
+// From `format`, `records` and `csv`. A missing `format` means `usual`, if there is one.
+Result<decode::Reading> read_page_format(const SourceFile& file,
+                                         std::optional<decode::Format> usual = decode::Format::kJson);
 
 // Of raw pages, from `compression`.
 Result<Compression> read_compression(const SourceFile& file);

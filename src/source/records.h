@@ -41,7 +41,8 @@ struct Records {
   std::vector<decode::DeclaredColumn> typed;  // the columns of a query
   std::vector<decode::FileColumn> of_files;   // those of schemas and folders
   bool all_typed = true;                      // no input needs its types inferred
-  std::shared_ptr<void> resources;            // that the inputs read
+  std::string example;              // a made-up record, which counts among the others when types are inferred
+  std::shared_ptr<void> resources;  // that the inputs read
 };
 
 // A column that both have gets the wider type.

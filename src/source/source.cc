@@ -5,6 +5,12 @@
 
 namespace tarn {
 
+const DiscoveredStream* StreamOfFile::discovered() const {
+  if (!discovery) return nullptr;
+  const auto found = std::ranges::find(*discovery, name, &DiscoveredStream::name);
+  return found == discovery->end() ? nullptr : &*found;
+}
+
 Status Source::crawl(const Extraction& extraction) const {
   raw::Manifest manifest{.pipeline = extraction.pipeline,
                          .run_id = extraction.run_id,

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/json.h"
 #include "config/credential_names.h"
 #include "config/yaml_node.h"
 #include "source/extraction.h"
@@ -18,6 +19,24 @@ namespace tarn {
 
 class Source;
 
+// A stream that the source itself has named.
+struct DiscoveredStream {
+  std::string name;
+  Json details;  // for its kind to read. They are stored, and so hold no secret
+};
+
+using Discovery = std::vector<DiscoveredStream>;
+
+// Of a pipeline that is one of a file's streams.
+struct StreamOfFile {
+  std::string file;  // without its folder and extension
+  std::string name;
+  std::shared_ptr<const Discovery> discovery;  // null unless the source names its streams, and has been asked
+
+  // Null if the source has not named it.
+  const DiscoveredStream* discovered() const;
+};
+
 // A pipeline file, for the reader of its kind of source.
 struct SourceFile {
   YamlNode root;
@@ -26,6 +45,7 @@ struct SourceFile {
   bool has_schedule = false;
   // Null if it has none. The reader may bind columns to values of its own, as a for_each item's are.
   TableSettings* table = nullptr;
+  StreamOfFile stream;  // empty in a file with no streams
 };
 
 // Each folder under source/ defines one, as FOLDER_source_kind().
@@ -39,6 +59,11 @@ struct SourceKind {
   bool is_remote = false;
   // Its pages are files, known by URI and checksum. A later crawl has only those that are new or changed.
   bool tracks_files = false;
+
+  // Whether these keys under `source` are of one that names its own streams, by Source::discover(); and what
+  // it then knows of a stream's table. Both may be null.
+  bool (*has_own_streams)(const YamlNode& source) = nullptr;
+  Result<TableDefaults> (*table_defaults)(const SourceFile&) = nullptr;
 };
 
 // A query over the lake's own tables.
@@ -57,6 +82,8 @@ struct Dataset {
 struct SourceTraits {
   decode::Reading reading;
   bool has_cursor = false;       // a crawl goes on from where the one before it ended
+  bool has_open_end = false;     // and cannot be told where to stop, so only the last one can be made again
+  bool rotates_secrets = false;  // it may be given a new one, which must be stored
   bool has_large_pages = false;  // which cannot be held in memory as they are stored
   Duration max_wait{};           // for a budget, before a run is postponed
 
@@ -66,6 +93,8 @@ struct SourceTraits {
   std::string parent;  // the pipeline whose records it asks about
   std::optional<TableQuery> query;
   std::vector<Dataset> datasets;
+  std::string
+      listed_items;  // changes with the items that the file lists for a for_each; empty if it lists none
 
   // The values that the file lists for a for_each, by dotted name, which are sent as credentials.
   std::map<std::string, CredentialSign> item_credentials;
@@ -98,6 +127,9 @@ class Source : public SourceTraits {
   // That it has its secrets. It makes no request.
   virtual Status check() const { return {}; }
 
+  // Asks the source what streams it has. Only for a kind's has_own_streams().
+  virtual Result<Discovery> discover() const { return {}; }
+
   // Lands the pages that the folder lacks, and then the manifest. After an error or a crash at any point,
   // calling it again goes on, and fetches no landed page from a remote source twice.
   Status crawl(const Extraction& extraction) const;
@@ -107,6 +139,10 @@ class Source : public SourceTraits {
                                    const raw::Manifest& /*manifest*/) const {
     return false;
   }
+
+  // Whether items have been added to `listed_items` since this crawl, which Extraction::extends can make up
+  // for.
+  virtual Result<bool> lacks_items(const raw::Manifest& /*manifest*/) const { return false; }
 
   // A complete crawl, under the pipeline file as it is now. It may be from before an edit, even of the kind.
   virtual Result<Records> open(const StoredCrawl& crawl) const;

@@ -8,6 +8,7 @@
 
 #include "base/child.h"
 #include "base/log.h"
+#include "base/posix.h"
 #include "base/text.h"
 #include "storage/local_store.h"
 
@@ -19,28 +20,6 @@ namespace fs = std::filesystem;
 constexpr auto kJobScript = std::to_array<unsigned char>({
 #embed "spark_job.py"
 });
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() = default;
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    if (!path_.empty()) fs::remove_all(path_, ignored);
-  }
-
-  Status make() {
-    std::error_code ignored;
-    std::string pattern = fs::temp_directory_path(ignored) / "tarn-XXXXXX";
-    if (!mkdtemp(pattern.data())) return os_error("create", pattern);
-    path_ = pattern;
-    return {};
-  }
-  std::string file(std::string_view name) const { return path_ / name; }
-
- private:
-  fs::path path_;
-};
 
 }  // namespace
 

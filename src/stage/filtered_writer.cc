@@ -12,6 +12,7 @@
 #include "base/parallel.h"
 #include "query/duckdb.h"
 #include "query/scan_sql.h"
+#include "stage/computed_columns.h"
 #include "storage/arrow_status.h"
 #include "table/pending_snapshot.h"
 #include "table/settings.h"
@@ -40,14 +41,18 @@ class WriterWithFilter final : public FilteredWriter {
       if (filter->into.schema().find(field.id)) visible_.push_back(column);
       ++column;
     }
-    if (!filter->table.where && !filter->table.takes_changes()) return {};
+    if (!filter->table.computed.empty())
+      computer_ = TRY(ColumnComputer::open(filter->table, filter->layout.hidden, table.schema(), constants_,
+                                           filter->slot));
+    if (!filter->table.where && !filter->table.takes_changes() && filter->layout.required_of_rows.empty())
+      return {};
     for (const iceberg::TableMetadata* as : {&filter->into, &filter->into, &table}) TRY(add(*as));
     judge_.emplace(store_, table, constants_, *filter);
     return {};
   }
 
   Status write(std::size_t index, Batch batch) override {
-    if (!judge_) return write_as(Verdict::kRow, index, std::move(batch));
+    if (!judge_ && !computer_) return write_as(Verdict::kRow, index, std::move(batch));
     Lane& lane = lanes_[index];
     if (batch->num_rows() == 0 || !lane.judged) return {};
     lane.bytes += arrow::util::TotalBufferSize(*batch);
@@ -56,7 +61,8 @@ class WriterWithFilter final : public FilteredWriter {
   }
 
   Result<WrittenFiles> finish() override {
-    if (judge_) TRY(parallel_for(lanes_.size(), [this](std::size_t index) { return flush(index); }));
+    if (judge_ || computer_)
+      TRY(parallel_for(lanes_.size(), [this](std::size_t index) { return flush(index); }));
     WrittenFiles written;
     for (const Lane& lane : lanes_) {
       TRY(lane.judged);
@@ -87,9 +93,15 @@ class WriterWithFilter final : public FilteredWriter {
 
   Status flush(std::size_t index) {
     Lane& lane = lanes_[index];
-    const std::vector<Batch> batches = std::exchange(lane.waiting, {});
+    std::vector<Batch> batches = std::exchange(lane.waiting, {});
     lane.bytes = 0;
     if (batches.empty()) return {};
+    if (computer_) lane.judged = computer_->fill(batches, index);
+    if (!lane.judged) return {};
+    if (!judge_) {
+      for (Batch& batch : batches) TRY(write_as(Verdict::kRow, index, std::move(batch)));
+      return {};
+    }
     const auto verdicts = judge_->judge(batches, index);
     if (!verdicts) {
       lane.judged = std::unexpected(verdicts.error());
@@ -113,6 +125,7 @@ class WriterWithFilter final : public FilteredWriter {
   ObjectStore& store_;
   const iceberg::Constants constants_;
   std::vector<Lane> lanes_;
+  std::optional<ColumnComputer> computer_;
   std::optional<RowJudge> judge_;
   std::vector<std::unique_ptr<iceberg::TableWriter>> writers_;  // by verdict
   std::vector<int> visible_;                                    // among the columns of a batch

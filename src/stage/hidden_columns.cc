@@ -40,7 +40,7 @@ Result<std::vector<Path>> keys_in_delete_when(const TableSettings& table) {
   TRY(within("table.delete_when",
              rewrite_references(*connection, TRY(table.delete_when->render({}, Quoting::kSql)),
                                 [&](const Path& path) {
-                                  keys.insert(path);
+                                  if (!table.computes(path[0])) keys.insert(path);
                                   return std::nullopt;
                                 })));
   return std::vector(std::from_range, keys);
@@ -49,6 +49,7 @@ Result<std::vector<Path>> keys_in_delete_when(const TableSettings& table) {
 std::vector<Path> hidden_paths(const TableSettings& table) {
   std::vector paths(std::from_range, std::views::transform(table.children, &TableSettings::records));
   if (!table.unchanged.empty()) paths.push_back(table.unchanged);
+  for (const ComputedColumn& column : table.computed) paths.push_back({column.name});
   return paths;
 }
 
@@ -62,7 +63,9 @@ std::optional<decode::DeclaredColumn> without_paths(decode::DeclaredColumn colum
 }
 
 Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<const Path> keys,
-                                          const std::vector<Field>& fields, const decode::Shapes& shapes) {
+                                          const std::vector<Field>& fields,
+                                          std::span<const decode::DeclaredColumn> typed,
+                                          const decode::Shapes& shapes) {
   HiddenColumns hidden;
   decode::Declaration declaration{.extra = decode::Extra::kIgnore};
   const auto add = [&](const Path& from, std::optional<Type> type) -> decode::DeclaredColumn& {
@@ -73,13 +76,23 @@ Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<
     add(table.unchanged, Type::list_of({TypeKind::kString})).name = kUnchangedColumn;
   // Only so that they count as taken.
   for (const TableSettings& child : table.children) add(child.records, Type{TypeKind::kString});
+  // The first value of a key that no column takes has the types inferred again.
+  const auto is_taken = [&](const std::string& key) {
+    return std::ranges::any_of(
+        fields, [&](const Field& field) { return field.doc == key || field.doc.starts_with(key + "."); });
+  };
   for (const Path& key : keys) {
-    if (names_column(key, fields)) continue;
+    if (names_column(key, fields) || hidden.references.contains(key)) continue;
+    if (const auto known = std::ranges::find(typed, key, &decode::DeclaredColumn::from);
+        known != typed.end() && known->type) {
+      hidden.references[key] = query::quote_name(add(key, known->type).name);
+      continue;
+    }
     const decode::Shape* shape = shapes.records.find(key);
     const bool has_values = shape && !shape->has_no_values();
     hidden.references[key] = has_values ? query::quote_name(add(key, std::nullopt).name) : "NULL";
-    hidden.is_undecided |=
-        has_values ? shape->is_undecided() : table.declaration.extra != decode::Extra::kAdd;
+    hidden.is_undecided |= has_values ? shape->is_undecided()
+                                      : table.declaration.extra != decode::Extra::kAdd || is_taken(key[0]);
   }
   if (!declaration.columns.empty()) hidden.layout = TRY(decode::plan_layout({}, declaration, shapes, {}));
   return hidden;

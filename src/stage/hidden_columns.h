@@ -12,16 +12,16 @@
 namespace tarn {
 
 // Values that a load needs of each record, and that the table does not keep: the keys that only
-// table.delete_when names, the list at table.unchanged, and the lists that go to children. They are decoded
-// as columns, and left out when the rows are written.
+// table.delete_when or a computed column names, the list at table.unchanged, and the lists that go to
+// children. They are decoded as columns, and left out when the rows are written.
 struct HiddenColumns {
   decode::Layout layout;
-  // SQL for each name in delete_when that is no column of the table.
+  // SQL for each of those names that is no column of the table.
   std::map<decode::Path, std::string> references;
   bool is_undecided = false;  // one of those has no value in the shapes, and no later one would be noticed
 };
 
-// The names in table.delete_when.
+// The names in table.delete_when, but for those of computed columns.
 Result<std::vector<decode::Path>> keys_in_delete_when(const TableSettings& table);
 
 // The paths of a record that no inferred column may take.
@@ -31,9 +31,10 @@ std::vector<decode::Path> hidden_paths(const TableSettings& table);
 std::optional<decode::DeclaredColumn> without_paths(decode::DeclaredColumn column,
                                                     std::span<const decode::Path> paths);
 
-// `keys` are from keys_in_delete_when(), and `fields` are the table's.
+// `keys` are those that SQL names, `fields` are the table's, and `typed` are those of the source's schema.
 Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<const decode::Path> keys,
                                           const std::vector<iceberg::Field>& fields,
+                                          std::span<const decode::DeclaredColumn> typed,
                                           const decode::Shapes& shapes);
 
 // The table as a decoder's batches have it: with the hidden columns after its first `visible` ones.

@@ -47,6 +47,8 @@ bool selects_rows(const TableSettings& table, const std::string& column) {
   for (const auto& condition : {table.where, table.delete_when}) {
     if (condition) words += ascii_lower(condition->source().source) + " ";
   }
+  for (const ComputedColumn& computed : table.computed)
+    words += ascii_lower(computed.sql.source().source) + " ";
   std::ranges::replace_if(
       words, [](unsigned char c) { return c < 0x80 && !std::isalnum(c) && c != '_'; }, ' ');
   return std::ranges::contains(split(words, ' '), ascii_lower(column));

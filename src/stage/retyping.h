@@ -10,7 +10,8 @@
 
 namespace tarn {
 
-// Whether a null in the column, or another order of its values, could get a row filtered out or beaten.
+// Whether a null in the column, or another order of its values, could get a row filtered out or beaten, or
+// change a computed value.
 bool selects_rows(const TableSettings& table, const std::string& column);
 
 // No stored value may change, nor may what `where`, `key` and `order_by` make of it.

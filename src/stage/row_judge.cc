@@ -1,7 +1,6 @@
 #include "stage/row_judge.h"
 #include <arrow/api.h>
 #include <algorithm>
-#include <numeric>
 #include "base/json.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -47,18 +46,10 @@ decode::Reject reject_row(const std::vector<Batch>& batches, std::int64_t row, c
 
 Result<Verdicts> RowJudge::judge(const std::vector<Batch>& batches, std::size_t lane) {
   const auto connection = TRY(connect());
-  std::vector<Batch> inputs;
-  std::int64_t count = 0;
-  for (const Batch& batch : batches) {
-    inputs.push_back(TRY(named_columns(*batch, count)));
-    count += batch->num_rows();
-  }
-  const std::string table = fmt::format("lane_{}", lane);
-  TRY(connection->create_table(table, std::move(inputs)));
-  const std::string rows = fmt::format("(SELECT {} FROM {})", columns_, table);
-
-  Verdicts verdicts{std::vector(count, Verdict::kRow)};
-  const auto read = [&]() -> Status {
+  Verdicts verdicts;
+  for (const Batch& batch : batches)
+    verdicts.rows.resize(verdicts.rows.size() + batch->num_rows(), Verdict::kRow);
+  const auto read = [&](const std::string& rows) -> Status {
     const auto others = TRY(
         connection->query(fmt::format("FROM (SELECT {}, ({})::INTEGER AS verdict FROM {}) WHERE verdict > 0",
                                       query::kRowColumn, verdict_, rows)));
@@ -76,9 +67,9 @@ Result<Verdicts> RowJudge::judge(const std::vector<Batch>& batches, std::size_t 
     }
     return {};
   };
-  if (const Status status = read(); !status)
-    return std::unexpected(explain(*connection, rows, status.error()));
-  TRY(connection->execute("DROP TABLE " + table));
+  TRY(batches_.with_rows(*connection, batches, lane, [&](const std::string& rows) {
+    return read(rows).transform_error([&](const Error& error) { return explain(*connection, rows, error); });
+  }));
   return verdicts;
 }
 
@@ -98,7 +89,7 @@ Result<std::unique_ptr<query::Connection>> RowJudge::connect() {
     auto opened = TRY(query::Connection::open(query::Connection::Memory::kLittle));
     TRY(query::allow_reading(*opened, store_, table_.location));
     verdict_ = TRY(verdict_sql(*opened));
-    choose_columns();
+    batches_ = BatchTable(table_.schema(), constants_, verdict_);
     database_ = std::move(opened);
   }
   return database_->connect();
@@ -123,8 +114,9 @@ Result<std::string> RowJudge::verdict_sql(query::Connection& connection) {
     const std::string deletes =
         TRY(rewrite_references(connection, TRY(table.delete_when->render({filter_.slot}, Quoting::kSql)),
                                [&](const decode::Path& path) {
-                                 return references.contains(path) ? std::optional(references.at(path))
-                                                                  : std::nullopt;
+                                 return references.contains(path) && !table.computes(path[0])
+                                            ? std::optional(references.at(path))
+                                            : std::nullopt;
                                }));
     when(fmt::format("({}) IS TRUE AND ({}\n) IS NOT FALSE", deletes, where_), Verdict::kDeleted);
   }
@@ -140,43 +132,6 @@ Result<std::string> RowJudge::verdict_sql(query::Connection& connection) {
   }
   when(fmt::format("len({}) > 0", unchanged), Verdict::kPartial);
   return sql + " ELSE 0 END";
-}
-
-// DuckDB copies what it is given, so it gets only the columns that the conditions may name.
-void RowJudge::choose_columns() {
-  const std::string text = ascii_lower(verdict_);
-  const bool may_name_all = text.contains("columns") || text.contains("unnamed_subquery") ||
-                            text.find_first_of("*#") != std::string::npos;
-  int index = 0;
-  for (const iceberg::Field& field : table_.schema().fields) {
-    std::string value = "NULL";
-    if (constants_.contains(field.id)) {
-      value = query::quote_text(constants_.at(field.id));
-    } else {
-      if (may_name_all || field.name.contains('"') || text.contains(ascii_lower(field.name))) {
-        named_.push_back(index);
-        value = fmt::format("c{}", index);
-      }
-      ++index;
-    }
-    columns_ += fmt::format("CAST({} AS {}) AS {}, ", value, query::sql_type(field.type),
-                            query::quote_name(field.name));
-  }
-  columns_ += query::kRowColumn;
-}
-
-// With each row's position, from `first` on.
-Result<Batch> RowJudge::named_columns(const arrow::RecordBatch& batch, std::int64_t first) const {
-  std::vector<std::int64_t> positions(batch.num_rows());
-  std::ranges::iota(positions, first);
-  arrow::FieldVector fields{arrow::field(query::kRowColumn, arrow::int64())};
-  arrow::ArrayVector columns{
-      std::make_shared<arrow::Int64Array>(batch.num_rows(), arrow::Buffer::FromVector(std::move(positions)))};
-  for (const int index : named_) {
-    columns.push_back(batch.column(index));
-    fields.push_back(arrow::field(fmt::format("c{}", index), columns.back()->type()));
-  }
-  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), batch.num_rows(), std::move(columns));
 }
 
 }  // namespace tarn

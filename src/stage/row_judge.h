@@ -6,11 +6,12 @@
 #include <vector>
 #include "datafile/parquet_writer.h"
 #include "query/duckdb.h"
+#include "stage/batch_table.h"
 #include "stage/table_layout.h"
 
 namespace tarn {
 
-// What sorts the rows of one crawl: table.where, delete_when and unchanged.
+// What completes and sorts the rows of one crawl: computed columns, table.where, delete_when and unchanged.
 struct CrawlFilter {
   const TableSettings& table;
   const TableLayout& layout;
@@ -39,8 +40,6 @@ class RowJudge {
  private:
   Result<std::unique_ptr<query::Connection>> connect();
   Result<std::string> verdict_sql(query::Connection& connection);
-  void choose_columns();
-  Result<iceberg::Batch> named_columns(const arrow::RecordBatch& batch, std::int64_t first) const;
   Error explain(query::Connection& connection, const std::string& rows, const Error& error) const;
 
   ObjectStore& store_;
@@ -52,8 +51,7 @@ class RowJudge {
   std::unique_ptr<query::Connection> database_;  // the rest is set with it
   std::string where_ = "true";
   std::string verdict_;
-  std::string columns_;     // a select list with all of the table's
-  std::vector<int> named_;  // among those of a batch
+  BatchTable batches_;
 };
 
 }  // namespace tarn

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "datafile/table_writer.h"
 #include "decode/inference.h"
+#include "stage/computed_columns.h"
 #include "stage/retyping.h"
 #include "stage/table_layout.h"
 #include "stage/type_warnings.h"
@@ -69,14 +70,15 @@ class Stager {
   }
 
   Result<Staged> run() {
-    request_.delete_keys = TRY(keys_in_delete_when(table_));
+    delete_keys_ = request_.sql_keys = TRY(keys_in_delete_when(table_));
+    request_.sql_keys.append_range(TRY(keys_in_computed_columns(table_)));
     const bool has_nested_from = std::ranges::any_of(
         table_.declaration.columns, [](const auto& column) { return column.from.size() > 1; });
     const bool all_typed =
         std::ranges::all_of(crawls_, [](const OpenCrawl& crawl) { return crawl.records.all_typed; });
     inferred_from_all_ =
         !table_.declaration.needs_inference() || (all_typed && !has_nested_from && !files_.needs_inference);
-    inferred_from_all_ &= std::ranges::all_of(request_.delete_keys, [&](const decode::Path& key) {
+    inferred_from_all_ &= std::ranges::all_of(request_.sql_keys, [&](const decode::Path& key) {
       return key.size() == 1 &&
              std::ranges::contains(table_.declaration.columns, key[0], &decode::DeclaredColumn::name);
     });
@@ -129,9 +131,13 @@ class Stager {
                        merger.add(shape, chunk.notation);
                        return all || ++chunks < kSampleChunks;
                      }));
-    shapes_.records = merger.finish(known_keys_);
-
     Chunk item;
+    for (const OpenCrawl& crawl : crawls_) {
+      if (crawl.records.example.empty()) continue;
+      item.text.assign(crawl.records.example);
+      merger.add(TRY(inferrers[0].infer(item, sample.size(), nullptr)), item.notation);
+    }
+    shapes_.records = merger.finish(known_keys_);
     for (const Input& input : inputs) {
       if (input.item.empty()) continue;
       item.text.assign(input.item);
@@ -208,7 +214,8 @@ class Stager {
     const iceberg::TableMetadata& table = staged.edit.metadata();
     const OpenCrawl& open = *crawl.crawl;
     DecodeTarget target{layout_, staged.of_partial_rows, constants_of(table, open.record)};
-    if (table_.where || table_.delete_when || !layout_.hidden.layout.fields.empty())
+    if (table_.where || table_.delete_when || !table_.computed.empty() ||
+        !layout_.hidden.layout.fields.empty())
       target.filter.emplace(table_, layout_, table, open.manifest.slot);
     Decoded decoded =
         TRY(backend_ ? backend_(target, open)
@@ -272,8 +279,14 @@ class Stager {
           return log::warn("table.{} names `{}`, which no record has{}", setting, excerpt(key), hint);
       }
     };
-    for (const decode::Path& key : std::views::keys(layout_.hidden.references))
-      look_for("delete_when", key[0]);
+    for (const auto& [key, sql] : layout_.hidden.references) {
+      if (std::ranges::contains(delete_keys_, key)) {
+        look_for("delete_when", key[0]);
+      } else if (all.rows > 0 && sql == "NULL" && !shapes_.records.find(key)) {
+        log::warn("a computed column names `{}`, which no record has{}", excerpt(decode::to_text(key)),
+                  suggestion(key[0], keys));
+      }
+    }
     for (const TableSettings& child : table_.children) look_for("children", child.records[0]);
     for (const decode::DeclaredColumn& column : table_.declaration.columns) {
       const auto& fields = layout_.records.fields;
@@ -295,6 +308,7 @@ class Stager {
   std::vector<decode::DeclaredColumn> typed_;
   TypedFiles files_;
   std::vector<std::string> known_keys_;
+  std::vector<decode::Path> delete_keys_;
   LayoutRequest request_;
   std::int64_t bytes_ = 0;
   decode::Shapes shapes_;

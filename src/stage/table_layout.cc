@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "decode/leaves.h"
 #include "decode/names.h"
+#include "stage/computed_columns.h"
 #include "stage/retyping.h"
 #include "table/column_record.h"
 #include "table/mode/mode.h"
@@ -145,6 +146,56 @@ Status settle_inferred_types(const LayoutRequest& request, const std::vector<Fie
   return settle_spellings(layout.records, shapes, layout.spellings);
 }
 
+// A computed column goes on as the stored one of its name, whose type changes only if it must.
+Status continue_stored(const LayoutRequest& request, const Field& old, bool is_declared, bool is_sure,
+                       Field& field, TableLayout& layout) {
+  using iceberg::TypeKind;
+  const auto is_exact = [](const iceberg::Type& type) {
+    return type.kind == TypeKind::kLong || type.kind == TypeKind::kDecimal;
+  };
+  const bool is_same = old.type.text() == field.type.text();
+  const bool fits = !is_sure || field.type.promotes_to(old.type) ||
+                    (is_exact(field.type) && old.type.kind == TypeKind::kDouble);
+  if (is_same || (!is_declared && !request.from_scratch && fits)) {
+    field.type = old.type;
+  } else if (old.type.is_nested() || !old.type.promotes_to(field.type)) {
+    if (request.from_scratch) return {};
+    if (is_declared || old.type.kind != TypeKind::kLong || field.type.kind != TypeKind::kDouble ||
+        !request.may_widen || !TRY(request.may_widen(old, field.type))) {
+      return fail(ErrorKind::kUsage,
+                  "replay needed: the column `{}` is stored as {} and is now computed as {}; run `tarn "
+                  "replay`, or declare the old `type`",
+                  field.name, old.type.text(), field.type.text());
+    }
+    layout.widened.push_back(old.id);
+  }
+  field.id = old.id;
+  return {};
+}
+
+Result<std::vector<Field>> plan_computed_columns(const LayoutRequest& request, const decode::Shapes& shapes,
+                                                 std::vector<Field> inputs, TableLayout& layout) {
+  const TableSettings& table = request.table;
+  inputs.append_range(layout.hidden.layout.fields);
+  const std::vector<Field> typed = TRY(computed_fields({table, std::move(inputs), layout.hidden}));
+  const bool is_sure = !std::ranges::contains(std::views::values(layout.hidden.references), "NULL");
+  std::vector<Field> fields;
+  for (const ComputedColumn& column : table.computed) {
+    const Field* old = request.stored ? find_field(request.stored->fields, column.name) : nullptr;
+    const Field* found = find_field(typed, column.name);
+    if (!column.type && !is_sure && shapes.records.has_no_values()) found = nullptr;
+    if (!found && !old) continue;
+    Field& field = fields.emplace_back(
+        Field{.name = column.name, .type = found ? found->type : old->type, .doc = "Computed by SQL"});
+    if (old)
+      TRY(continue_stored(request, *old, column.type.has_value(),
+                          is_sure || field.type.kind == iceberg::TypeKind::kDouble, field, layout));
+    if (column.required || (table.mode->has_unique_key && std::ranges::contains(table.key, column.name)))
+      layout.required_of_rows.push_back(column.name);
+  }
+  return fields;
+}
+
 }  // namespace
 
 Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode::Shapes& shapes) {
@@ -155,13 +206,17 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
            is_system_column(*find_field(all_stored, name));
   };
   std::vector<Field> stored = all_stored;
-  std::erase_if(stored, is_system_column);
+  std::erase_if(stored,
+                [&](const Field& field) { return is_system_column(field) || table.computes(field.name); });
 
-  TableLayout layout{.options = {.extra = table.declaration.extra,
-                                 .with_position = table.mode->has_unique_key || table.is_child() ||
-                                                  !table.children.empty() || keeps(decode::kPositionColumn),
-                                 .with_rescued = request.with_rescued || keeps(decode::kRescuedColumn),
-                                 .max_rejects = static_cast<std::size_t>(table.max_rejects)}};
+  TableLayout layout{
+      .options = {.extra = table.declaration.extra,
+                  .with_position = table.mode->has_unique_key || table.is_child() ||
+                                   !table.children.empty() ||
+                                   std::ranges::contains(table.computed, true, &ComputedColumn::required) ||
+                                   keeps(decode::kPositionColumn),
+                  .with_rescued = request.with_rescued || keeps(decode::kRescuedColumn),
+                  .max_rejects = static_cast<std::size_t>(table.max_rejects)}};
   std::vector<Field> own;
   for (const Past past : {Past::kDeletedRows, Past::kVersions}) {
     for (const Field& field : validity_fields(past)) {
@@ -183,6 +238,7 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
 
   std::set<std::string> reserved(std::from_range, kMetadataColumns);
   reserved.insert_range(kSystemColumns);
+  for (const ComputedColumn& column : table.computed) reserved.insert(ascii_lower(column.name));
   for (Field& field : own) {
     reserved.insert(field.name);
     const Field* old = find_field(all_stored, field.name);
@@ -210,17 +266,15 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
     // Iceberg cannot add a required column to a table that exists. Loads enforce it all the same.
     field.required &= field.id != 0 || !request.stored;
   }
+  // To table.delete_when, `_deleted_at` is the record's.
+  std::vector<Field> filled = layout.records.fields;
+  filled.append_range(std::views::drop(own, validity));
+  layout.hidden = TRY(plan_hidden_columns(table, request.sql_keys, filled, request.typed, shapes));
+  layout.records.fields.append_range(TRY(plan_computed_columns(request, shapes, std::move(filled), layout)));
   layout.fields = layout.records.fields;
   layout.fields.append_range(own);
   layout.records.fields.append_range(std::views::take(own, validity));
   layout.records.bindings.resize(layout.records.fields.size());
-
-  // To table.delete_when, `_deleted_at` is the record's.
-  std::vector<Field> filled = layout.fields;
-  std::erase_if(filled, [&](const Field& field) {
-    return std::ranges::contains(std::views::take(own, validity), field);
-  });
-  layout.hidden = TRY(plan_hidden_columns(table, request.delete_keys, filled, shapes));
   layout.is_undecided |= layout.hidden.is_undecided;
   layout.records.fields.append_range(layout.hidden.layout.fields);
   layout.records.bindings.append_range(layout.hidden.layout.bindings);

@@ -44,7 +44,7 @@ struct CrawlRecord {
   Timestamp resume_at;  // when its budget returns, if that is known
   Timestamp slot_end;
   bool is_window = false;     // it covers several slots
-  std::string parent_folder;  // of the crawl whose records were its for_each items
+  std::string parent_folder;  // of the crawl whose records were its for_each items, or that it adds items to
   std::string pipeline_id;    // PipelineIdentity::id, which tables know it by; set once it has a number
   std::string reads_at;       // for one load: the commit that its query reads, in place of the manifest's
 
@@ -111,7 +111,7 @@ class RunStore final : public SharedValues {
                                                      std::int64_t last) const;
   // Every crawl that was ever complete, in slot order.
   Result<std::vector<CrawlRecord>> numbered(const std::string& pipeline) const;
-  // The crawls that count, and whose parent's slot has been crawled again since.
+  // The crawls that count, and of whose parent's slots one has been crawled again since.
   Result<std::vector<CrawlRecord>> behind_parent(const std::string& pipeline,
                                                  const std::string& parent) const;
   // Of any status.

@@ -24,6 +24,7 @@ class SdkSigner final : public AwsSigner {
     static const std::map<std::string, HttpMethod> methods{{"GET", HttpMethod::HTTP_GET},
                                                            {"POST", HttpMethod::HTTP_POST},
                                                            {"PUT", HttpMethod::HTTP_PUT},
+                                                           {"PATCH", HttpMethod::HTTP_PATCH},
                                                            {"DELETE", HttpMethod::HTTP_DELETE}};
     // The SDK would let the request go unsigned.
     if (current_keys(*credentials_).IsEmpty()) return fail("there are no AWS keys to sign with");

@@ -1,11 +1,17 @@
 #include "table/settings.h"
 #include <array>
 
+#include "base/text.h"
 #include "table/mode/mode.h"
 
 namespace tarn {
 
 bool TableSettings::needs_full_crawls() const { return mode->needs_full_crawls || delete_missing; }
+
+bool TableSettings::computes(std::string_view column) const {
+  return std::ranges::contains(computed, ascii_lower(column),
+                               [](const auto& one) { return ascii_lower(one.name); });
+}
 
 std::string TableSettings::exclusive_setting() const {
   if (is_child()) return "children";

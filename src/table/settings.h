@@ -27,6 +27,25 @@ struct SortKey {
   bool least_wins = false;
 };
 
+// A column whose value is an SQL expression on the other columns and the keys of its record.
+struct ComputedColumn {
+  std::string name;
+  Template sql;
+  std::optional<iceberg::Type> type;  // that of the expression, if none
+  bool required = false;
+};
+
+// What a source knows of a stream's table, for the keys that the file leaves out.
+struct TableDefaults {
+  const Mode* mode = &append_mode();
+  // These go with a mode that has a unique key.
+  std::vector<std::string> key;  // keys of a record
+  std::string delete_when;
+  bool delete_missing = false;
+
+  bool is_unknown = false;  // the source has not been asked yet, and may have a key
+};
+
 struct Check {
   enum class Kind : std::uint8_t { kUnique, kNotNull, kMinRows, kRange, kAcceptedValues, kSql };
 
@@ -51,6 +70,7 @@ struct TableSettings {
   bool overwrites_types = false;  // in mode overwrite, columns are inferred and declared from scratch too
   bool has_slot_columns = false;
   decode::Declaration declaration;
+  std::vector<ComputedColumn> computed;
   std::vector<std::string> key;
   std::vector<SortKey> order_by;
   std::optional<Template> where;
@@ -63,9 +83,11 @@ struct TableSettings {
   decode::Path unchanged;  // where a record lists the columns that it leaves as they are; may be empty
 
   std::vector<TableSettings> children;
-  decode::Path records;  // of a child: where its list is in its parent's record
+  decode::Path records;         // of a child: where its list is in its parent's record
+  bool may_be_partial = false;  // of a child: its list may say that it has more elements than it shows
 
   TableName rejects_name() const { return rejects_of(name); }
+  bool computes(std::string_view column) const;  // in any case, as SQL finds it
   bool is_child() const { return !records.empty(); }
   // Whether a record may be a change that has only some of its row's values.
   bool takes_changes() const { return delete_when || !unchanged.empty(); }

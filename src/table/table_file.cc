@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/time_format.h"
 #include "config/values.h"
+#include "decode/names.h"
 #include "decode/width.h"
 #include "table/mode/mode.h"
 #include "table/system_columns.h"
@@ -71,12 +72,21 @@ Result<DeclaredColumn> read_column(const YamlNode& node) {
     column.type = TRY(type.here(iceberg::Type::parse(TRY(type.text()))));
   }
   if (!node.is_map()) return column;
-  TRY(node.allow({"from", "type", "unit", "format", "required"}));
+  TRY(node.allow({"from", "sql", "type", "unit", "format", "required"}));
   TRY(read_spelling(node, column));
   if (const auto required = node["required"]) column.required = TRY(required.boolean());
   if (const auto from = node["from"]) column.from = TRY(from.path());
   if (column.from.empty()) return node["from"].error("this needs a key, a path or an index");
 
+  return column;
+}
+
+Result<ComputedColumn> read_computed_column(const YamlNode& node, bool has_schedule) {
+  TRY(node.here(check_column_name(node.key())));
+  TRY(node.allow({"sql", "type", "required"}));
+  ComputedColumn column{node.key(), TRY(read_sql(node["sql"], has_schedule))};
+  if (const auto type = node["type"]) column.type = TRY(type.here(iceberg::Type::parse(TRY(type.text()))));
+  if (const auto required = node["required"]) column.required = TRY(required.boolean());
   return column;
 }
 
@@ -92,7 +102,9 @@ Status read_partitioning(const YamlNode& node, TableSettings& table) {
     TRY(item.here(add_partitioning(text, table)));
     const iceberg::PartitionTerm& term = table.partition_by.back();
     // Terms on inferred columns can be checked only when the records are known.
-    if (text == "slot" || (!declared.find(term.column) && table.declaration.needs_inference())) continue;
+    if (text == "slot" || table.computes(term.column) ||
+        (!declared.find(term.column) && table.declaration.needs_inference()))
+      continue;
     on_declared.push_back(term);
     TRY(item.here(iceberg::make_spec(on_declared, declared, {}, iceberg::kNoPartitionFieldId)));
   }
@@ -133,7 +145,7 @@ Status read_check_arguments(const YamlNode& node, bool has_schedule, Check& chec
 }
 
 // The keys that a table and its children have in common.
-Status read_columns(const YamlNode& node, TableSettings& table) {
+Status read_columns(const YamlNode& node, bool has_schedule, TableSettings& table) {
   if (const auto extra = node["extra"]) {
     table.declaration.extra = TRY(extra.choice<decode::Extra>({"add", "ignore", "fail"}));
   }
@@ -147,6 +159,14 @@ Status read_columns(const YamlNode& node, TableSettings& table) {
       return entry.error(
           "SQL cannot tell this name from another that differs only in case; rename it, and use `from`");
     }
+    if (entry["sql"]) {
+      if (!table.unchanged.empty())
+        return entry.error(
+            "a partial update may lack the values that this needs; compute it in a transform, or remove "
+            "`unchanged`");
+      table.computed.push_back(TRY(read_computed_column(entry, has_schedule)));
+      continue;
+    }
     const DeclaredColumn& column = columns.emplace_back(TRY(read_column(entry)));
     width += column.type ? decode::count_columns(*column.type) : 1;
   }
@@ -158,7 +178,7 @@ Status read_columns(const YamlNode& node, TableSettings& table) {
       return node["columns"][name].error("`slot` in partition_by makes a column of this name; rename it");
     }
   }
-  if (columns.empty() && table.declaration.extra != decode::Extra::kAdd) {
+  if (columns.empty() && table.computed.empty() && table.declaration.extra != decode::Extra::kAdd) {
     return node["extra"].error("this leaves no column; declare some under `columns`");
   }
   for (const iceberg::Field& field : validity_fields(table.past)) {
@@ -192,9 +212,23 @@ Status read_changes(const YamlNode& node, bool has_schedule, TableSettings& tabl
   return {};
 }
 
+void apply_defaults(const YamlNode& node, const TableDefaults& defaults, TableSettings& table) {
+  if (!node["delete_missing"]) table.delete_missing = defaults.delete_missing;
+  if (!table.delete_when && !defaults.delete_when.empty())
+    table.delete_when = Template::literal(defaults.delete_when);
+  if (node["key"]) return;
+  table.key = decode::name_columns(defaults.key, {});
+  for (const auto& [column, key] : std::views::zip(table.key, defaults.key)) {
+    const auto declared =
+        std::ranges::find(table.declaration.columns, decode::Path{key}, &DeclaredColumn::from);
+    if (declared != table.declaration.columns.end()) column = declared->name;
+  }
+}
+
 Status read_children(const YamlNode& mapping, bool has_schedule, TableSettings& parent) {
   for (const YamlNode& node : TRY(mapping.entries())) {
-    TRY(node.allow({"records", "columns", "extra", "partition_by", "max_rejects", "checks", "children"}));
+    TRY(node.allow(
+        {"records", "columns", "extra", "partition_by", "max_rejects", "checks", "children", "partial"}));
     if (node.key().contains('.')) {
       return node.error("a child's name has no dots; write NAME: {{records: {}}}", excerpt(node.key()));
     }
@@ -207,7 +241,8 @@ Status read_children(const YamlNode& mapping, bool has_schedule, TableSettings& 
       return node.error("Tarn keeps {} for itself; choose another name, and use `records`",
                         child.name.text());
     }
-    TRY(read_columns(node, child));
+    TRY(read_columns(node, has_schedule, child));
+    if (const auto partial = node["partial"]) child.may_be_partial = TRY(partial.boolean());
     child.checks = TRY(read_checks(node["checks"], has_schedule));
     TRY(read_children(node["children"], has_schedule, child));
     parent.children.push_back(std::move(child));
@@ -221,23 +256,25 @@ Status read_children(const YamlNode& mapping, bool has_schedule, TableSettings& 
 
 }  // namespace
 
-Result<TableSettings> read_table(const YamlNode& node, bool has_schedule) {
-  if (node.is_scalar()) return TableSettings{TRY(node.here(parse_target_name(TRY(node.text()))))};
-  TRY(node.allow({"name", "mode", "partition_by", "columns", "extra", "where", "key", "order_by",
-                  "max_rejects", "delete_when", "delete_missing", "deletes", "unchanged", "children"}));
-  TableSettings table{TRY(node["name"].here(parse_target_name(TRY(node["name"].text()))))};
+Result<TableSettings> read_table(const YamlNode& node, bool has_schedule, const TableDefaults& defaults) {
+  if (!node.is_scalar())
+    TRY(node.allow({"name", "mode", "partition_by", "columns", "extra", "where", "key", "order_by",
+                    "max_rejects", "delete_when", "delete_missing", "deletes", "unchanged", "children"}));
+  const YamlNode title = node.is_scalar() ? node : node["name"];
+  TableSettings table{TRY(title.here(parse_target_name(TRY(title.text())))), defaults.mode};
   if (const auto mode = node["mode"]) table.mode = modes()[TRY(mode.choice<std::size_t>(mode_names()))];
   if (const auto where = node["where"]) table.where = TRY(read_sql(where, has_schedule));
   table.key = TRY(node["key"].texts());
   TRY(read_changes(node, has_schedule, table));
 
-  TRY(read_columns(node, table));
+  TRY(read_columns(node, has_schedule, table));
+  if (table.mode->has_unique_key) apply_defaults(node, defaults, table);
   for (const std::string& name : table.key) {
     const bool is_slot_column = table.has_slot_columns && std::ranges::contains(kSlotColumns, name);
     if (table.declaration.extra == decode::Extra::kAdd || node["columns"][name] || is_slot_column) continue;
     return node["key"].error("there is no column `{}`; declare it under `columns`", excerpt(name));
   }
-  TRY(node["mode"].here(table.mode->check(table)));
+  if (!defaults.is_unknown) TRY(node["mode"].here(table.mode->check(table)));
   TRY(read_children(node["children"], has_schedule, table));
   return table;
 }

@@ -9,7 +9,7 @@
 namespace tarn {
 
 // The keys `table` and `checks` of a pipeline file.
-Result<TableSettings> read_table(const YamlNode& node, bool has_schedule);
+Result<TableSettings> read_table(const YamlNode& node, bool has_schedule, const TableDefaults& defaults = {});
 Result<std::vector<Check>> read_checks(const YamlNode& list, bool has_schedule);
 
 // What `tarn import` takes as flags. Errors are kUsage.

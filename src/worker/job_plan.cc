@@ -80,7 +80,9 @@ Result<JobPlan> plan_job(const Project& project, const queue::Job& job, Timestam
   const std::string begun_as(split(folder, '/')[1]);
   if (folder != raw::Folder::path_for(begun_as, plan.slot.start, plan.run_id))
     return fail(ErrorKind::kUsage, "a job with `links` has the usual folder of its run");
-  for (const std::string& link : {job.links->previous, job.links->repeats, job.links->parent}) {
+  std::vector links{job.links->previous, job.links->repeats, job.links->parent, job.links->extends};
+  links.append_range(job.links->later_parents);
+  for (const std::string& link : links) {
     if (!link.empty()) TRY(project.raw_folder(project.warehouse + "/" + link));
   }
   return plan;

@@ -5,6 +5,7 @@
 #include "fuzz/plain_json.h"
 #include "fuzz/target.h"
 #include "project/pipeline_file.h"
+#include "project/streams.h"
 #include "unit/support.h"
 
 namespace tarn::fuzz::pipeline_target {
@@ -29,7 +30,8 @@ bool check(std::string_view input) {
   const auto tree = PlainJson::parse(json);
   require(tree && !tree->is_ambiguous, "as JSON it is valid, with no key twice");
 
-  const auto pipeline = read_pipeline(*file, "p", folder.path());
+  const auto pipeline =
+      read_pipeline(has_streams(*file) ? stream_keys(*file, "s").value_or(*file) : *file, "p");
   if (!pipeline) {
     require(is_located(pipeline.error()), "a refusal names its place, unlike: " + pipeline.error().message);
     return false;

@@ -26,7 +26,7 @@ TEST(Pager, EndlessListingIsRefused) {
 }
 
 TEST(Pager, ListingMayReachTheTotalThatItFirstGave) {
-  EXPECT_EQ(pages_until_refused({.type = Paging::Type::kPage, .total = Path{"total"}}, 12'000), 12'001);
+  EXPECT_EQ(pages_until_refused({.type = Paging::Type::kPage, .total = Place{{"total"}}}, 12'000), 12'001);
 }
 
 }  // namespace

@@ -84,6 +84,8 @@ class FilesSource final : public Source {
  protected:
   Status extract(const Extraction& extraction, raw::Manifest& manifest) const override {
     manifest.pages = TRY(list_pages(extraction, true));
+    if (extraction.page_limit > 0)
+      manifest.pages.resize(std::min(manifest.pages.size(), extraction.page_limit));
     return parallel_for(settings_.copy ? manifest.pages.size() : 0, [&](std::size_t i) {
       return copy_into_raw(extraction.folder, i + 1, manifest.pages[i]);
     });
@@ -120,7 +122,7 @@ Result<std::shared_ptr<const Source>> read_files(const SourceFile& file) {
   FilesSettings settings{.folder = file.project_folder,
                          .format_by_extension = !source["format"],
                          .has_schedule = file.has_schedule};
-  settings.reading = TRY(read_page_format(file, false));
+  settings.reading = TRY(read_page_format(file, std::nullopt));
   settings.patterns = TRY(source["files"].texts());
   // Such a table is rebuilt from the versions that a file has had.
   settings.copy = source["copy"]

@@ -47,28 +47,34 @@ Result<Fetcher::Exchange> Fetcher::exchange(const PageAddress& address) {
   PageRequest page = TRY(build_request(source_, address));
   TRY(authenticator_.prepare());
   Exchange result;
+  std::string shown_url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     result.url = page.request.url;
     result.redirected = hop > 0;
+    // Elsewhere, the query may be a signature.
+    shown_url = page.is_home() ? result.url.text() : result.url.origin() + result.url.path;
     result.response =
         TRY(gate_.send(page.request, source_.weight, source_.max_wait, [&](http::Request& request) -> Status {
           if (page.is_home()) result.credential = TRY(authenticator_.apply(request));
           return {};
         }));
-    log::debug("{} {} -> {}", page.request.method, result.url.text(), result.response.status);
+    log::debug("{} {} -> {}", page.request.method, shown_url, result.response.status);
+    result.is_refused = authenticator_.is_refusal(result.url, result.response) &&
+                        (page.is_home() || result.response.status == 401);
 
     const auto location = result.response.headers.find("Location");
-    if (!location || !is_redirect(result.response.status)) return result;
+    if (!location || result.is_refused || !is_redirect(result.response.status)) return result;
     if (result.response.status < 307) {
       page.request.method = "GET";
       page.request.body.reset();
     }
     TRY(page.redirect(TRY(within("cannot follow a redirect", result.url.resolve(*location)))));
   }
-  return fail("over {} redirects in a row, the last from {}", kMaxRedirects, result.url.text());
+  return fail("over {} redirects in a row, the last from {}", kMaxRedirects, shown_url);
 }
 
-Result<Fetched> Fetcher::accept(Exchange& exchange, bool by_rule, const Judge& judge) const {
+Result<Fetched> Fetcher::accept(Exchange& exchange, const PageAddress& address, bool by_rule,
+                                const Judge& judge) const {
   http::Response& response = exchange.response;
   Fetched fetched{{.status = response.status, .skipped = response.status == 204}};
   if (source_.paging.follows_links() && exchange.redirected) {
@@ -78,8 +84,13 @@ Result<Fetched> Fetcher::accept(Exchange& exchange, bool by_rule, const Judge& j
   fetched.offered_link = response.headers.find("Link").and_then(http::next_link).value_or("");
   if (source_.paging.type == Paging::Type::kLinkHeader)
     fetched.receipt.next_link = redact_link(fetched.offered_link);
-  if (reading_.format != decode::Format::kBytes) {
-    decode::Reading reading = reading_;
+  for (const auto* place : source_.paging.places()) {
+    if (const auto value = *place ? response.headers.find((*place)->header) : std::nullopt)
+      fetched.receipt.headers[(*place)->header] = redact_link(*value);
+  }
+  if (!address.is_page) fetched.headers = response.headers;
+  if (reading_.format != decode::Format::kBytes || !address.is_page) {
+    decode::Reading reading = address.is_page ? reading_ : decode::Reading();
     reading.charset = fetched.receipt.charset = TRY(unpack_body(response, source_.transport.max_body_bytes));
     if (const Status safe = check_hides_no_credential(response.body, reading); !safe) {
       response.body.clear();
@@ -118,18 +129,19 @@ Result<Fetched> Fetcher::fetch(const PageAddress& address, const Judge& judge, c
     if (tried) {
       const http::Response& response = tried->response;
       auto action = action_for(response, source_.rules, clock.now());
-      if (action == Action::kSkip) {
+      const bool is_poll = !address.is_page && address.request;
+      if (action == Action::kSkip ||
+          (is_poll && action == Action::kFail && (response.status == 404 || response.status == 410))) {
         Fetched skipped{{.status = response.status, .skipped = true}};
         TRY(judge(skipped));
         return skipped;
       }
-      if (response.status == 401 && action != Action::kThrottle &&
-          std::exchange(may_replace_credential, false)) {
+      if (tried->is_refused && action != Action::kThrottle && std::exchange(may_replace_credential, false)) {
         const auto replaced = authenticator_.replace(tried->credential);
         if (failed_with(replaced, ErrorKind::kTransient) || TRY(replaced)) continue;
       }
       if (!action || action == Action::kAccept) {
-        auto fetched = accept(*tried, action.has_value(), judge);
+        auto fetched = accept(*tried, address, action.has_value(), judge);
         if (fetched) return fetched;
         problem = fetched.error().message;
         if (!action && is_throttling(response, problem, clock.now())) action = Action::kThrottle;
@@ -163,6 +175,8 @@ Result<Fetched> Fetcher::fetch(const PageAddress& address, const Judge& judge, c
       }
     }
 
+    if (source_.paging.type == Paging::Type::kScroll && !address.is_first)
+      return fail(ErrorKind::kTransient, "{}", problem);
     if (++failures >= source_.attempts) {
       return fail("{}; gave up after {}", problem, count_of(failures, "attempt"));
     }

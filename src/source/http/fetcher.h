@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <stop_token>
 #include <string>
 
@@ -16,7 +17,8 @@ struct Receipt {
   std::string next_link;  // from the Link header
   bool skipped = false;   // by a rule, or for having no content: there is no body
   bool redacted = false;
-  std::string charset;  // as in raw::Page
+  std::string charset;                         // as in raw::Page
+  std::map<std::string, std::string> headers;  // those that the paging reads
 
   bool operator==(const Receipt&) const = default;
 };
@@ -24,9 +26,10 @@ struct Receipt {
 struct Fetched {
   Receipt receipt;
   std::string body;
-  // These two serve to judge an answer, and are not kept once it has landed.
+  // These serve to judge an answer, and are not kept once it has landed.
   bool may_report_error = false;  // it is fresh, and no rule has accepted it
   std::string offered_link;       // the Link header's next page, whatever the paging
+  http::Headers headers;
 };
 
 // Gets one page, however many requests that takes: it follows redirects, waits out throttling, renews
@@ -39,8 +42,13 @@ class Fetcher {
   using KeepBad = std::function<Result<std::string>(std::string_view body)>;
 
   Fetcher(const HttpSettings& source, decode::Reading reading, const budget::Gate& gate)
-      : source_(source), reading_(std::move(reading)), gate_(gate), authenticator_(source, gate) {}
+      : source_(source),
+        reading_(std::move(reading)),
+        gate_(gate),
+        authenticator_(source.auth, {source, gate}) {}
 
+  // kTransient only for a later page of a scroll, which is never asked for twice: the server may have moved
+  // on.
   Result<Fetched> fetch(const PageAddress& address, const Judge& judge, const KeepBad& keep_bad,
                         const std::stop_token& stop);
 
@@ -48,12 +56,14 @@ class Fetcher {
   struct Exchange {
     http::Url url;  // the last one asked, without auth
     bool redirected = false;
+    bool is_refused = false;  // for its credential
     std::string credential;
     http::Response response;
   };
 
   Result<Exchange> exchange(const PageAddress& address);
-  Result<Fetched> accept(Exchange& exchange, bool by_rule, const Judge& judge) const;
+  Result<Fetched> accept(Exchange& exchange, const PageAddress& address, bool by_rule,
+                         const Judge& judge) const;
   Duration backoff(int failures) const;
 
   const HttpSettings& source_;

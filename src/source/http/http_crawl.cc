@@ -20,11 +20,12 @@ std::string describe_request(const HttpSettings& source, const std::vector<Listi
       paging.parameter.name, paging.start.json(),        decode::to_text(paging.field)};
   for (const auto& [name, value] : source.parameters) parts.push_back(name + "=" + value.source().source);
   if (const auto* text = std::get_if<Template>(&source.body)) parts.push_back(text->source().source);
-  if (const auto* tree = std::get_if<BodyTree>(&source.body)) parts.push_back(tree->outline());
+  if (const auto* tree = std::get_if<TemplateTree>(&source.body)) parts.push_back(tree->outline());
   parts.append_range(paging.first_page_only);
   if (paging.stop_at) {
     parts.push_back(decode::to_text(paging.stop_at->field) + "=" + paging.stop_at->value.source().source);
   }
+  if (paging.url) parts.push_back(paging.url->source().source);
   if (source.incremental) parts.push_back(source.incremental->initial.json());
   for (std::size_t i = 0; i < items.size(); ++i) {
     parts.push_back(items[i].identity + listings[i].start.value.json() + listings[i].start.resume_at.json());
@@ -60,17 +61,18 @@ Status crawl_http(const HttpCrawl& crawl, const budget::Gate& gate, const raw::F
   const Landing landing = TRY(Landing::open(folder, crawl.reading.format, crawl.compression,
                                             describe_request(source, listings, items)));
   Fetcher fetcher(source, crawl.reading, gate);
-  const PageReader reader(source, crawl.reading, crawl.key);
+  const PageReader reader(source, crawl.reading, crawl.key, crawl.child_lists);
   const std::size_t at_once = std::clamp<std::size_t>(items.size(), 1, source.concurrency);
   const ListingTools tools{source,
                            fetcher,
                            reader,
                            landing,
-                           gate.clock(),
+                           gate,
                            crawl.merges,
                            !crawl.key.empty(),
                            source.concurrency / at_once,
-                           crawl.on_page};
+                           crawl.on_page,
+                           crawl.page_limit};
 
   std::vector<ListingResult> results(items.size());
   std::atomic<std::size_t> next = 0;
@@ -91,6 +93,7 @@ Status crawl_http(const HttpCrawl& crawl, const budget::Gate& gate, const raw::F
   manifest.end_cursors = repeats.value_or(manifest.start_cursors);
   for (std::size_t i = 0; i < items.size(); ++i) {
     for (raw::Page& page : results[i].pages) page.item = items[i].json;
+    for (raw::Page& page : results[i].skipped_requests) page.item = items[i].json;
     manifest.pages.append_range(results[i].pages);
     manifest.skipped_requests.append_range(results[i].skipped_requests);
     if (source.incremental) manifest.end_cursors[items[i].cursor_key()] = std::move(results[i].end);

@@ -18,38 +18,80 @@ extern const SourceKind& http_source_kind();
 namespace crawl {
 namespace {
 
-Result<std::vector<ForEachItem>> gather_items(const HttpPipeline& pipeline, const Extraction& extraction) {
+Result<ItemCollector> item_collector(const HttpPipeline& pipeline, Slot slot) {
   std::set<std::string> in_columns;
   for (const auto& column :
        pipeline.table ? pipeline.table->declaration.columns : std::vector<decode::DeclaredColumn>()) {
     if (column.from_item) in_columns.insert(column.from[0].substr(1));
   }
-  const ForEach& for_each = *pipeline.http.for_each;
-  ItemCollector items(pipeline.http, in_columns);
-  if (for_each.pipeline.empty()) {
-    TRY(items.add_page(for_each.values, {}));
-    return items.take();
-  }
+  ItemCollector items = TRY(ItemCollector::open(pipeline.http, in_columns, slot));
+  if (pipeline.http.for_each->pipeline.empty()) TRY(items.add_page(pipeline.http.for_each->values, {}));
+  return items;
+}
 
-  const raw::Folder& folder = *extraction.parent;
-  for (const raw::Page& page : TRY(folder.read_manifest()).pages) {
-    const auto add = [&]() -> Status {
-      const std::string body =
-          TRY(TRY(folder.open(page))->read_all(std::numeric_limits<std::int32_t>::max()));
-      return items.add_page(body, TRY(extraction.parent_source->reading_for(page)), page.skipped);
-    };
-    TRY(within(folder.uri_of(page), add()));
+// The listed items that a crawl has not asked about.
+Result<std::vector<ForEachItem>> items_added_since(const HttpPipeline& pipeline,
+                                                   const raw::Manifest& manifest) {
+  ItemCollector collector = TRY(item_collector(pipeline, manifest.slot));
+  const std::vector<ForEachItem> items = TRY(collector.take());
+  std::vector<ForEachItem> added;
+  for (const auto& [item, was_there] :
+       std::views::zip(items, collector.find_in(manifest, items).value_or(std::vector<bool>()))) {
+    if (!was_there) added.push_back(item);
+  }
+  return added;
+}
+
+Result<std::vector<ForEachItem>> gather_items(const HttpPipeline& pipeline, const Extraction& extraction) {
+  ItemCollector items = TRY(item_collector(pipeline, extraction.slot));
+  // An item's newest record gives its values.
+  for (const raw::Folder& folder : std::views::reverse(extraction.parents)) {
+    for (const raw::Page& page : TRY(folder.read_manifest()).pages) {
+      const auto stream = folder.open(page);
+      if (failed_with(stream, ErrorKind::kNotFound) && extraction.parents.size() > 1) {
+        return fail(
+            "{0} is pruned or missing, and had some of the items; fetch them again with `tarn reset {1}`",
+            folder.uri_of(page), pipeline.http.for_each->pipeline);
+      }
+      const auto add = [&]() -> Status {
+        if (!stream) return std::unexpected(stream.error());
+        const std::string body = TRY((*stream)->read_all(std::numeric_limits<std::int32_t>::max()));
+        return items.add_page(body, TRY(extraction.parent_source->reading_for(page)), page.skipped);
+      };
+      TRY(within(folder.uri_of(page), add()));
+    }
   }
   return items.take();
 }
 
+// Puts the pages of an earlier crawl before those that the manifest has.
+Status keep_pages(const raw::Folder& from, raw::Manifest earlier, const raw::Folder& to,
+                  raw::Manifest& manifest) {
+  for (std::size_t number = 0; raw::Page& page : earlier.pages) {
+    const std::string name = fmt::format("kept-{:06}{}", ++number, page.file.substr(page.file.find('.')));
+    const Status copied = from.copy_page(page, to.uri_of(name));
+    if (failed_with(copied, ErrorKind::kNotFound))
+      return fail("{} is pruned or missing; fetch the whole slot with --recrawl", from.uri_of(page));
+    TRY(within(from.uri_of(page), copied));
+    page.file = name;
+  }
+  manifest.pages.insert_range(manifest.pages.begin(), earlier.pages);
+  manifest.skipped_requests.insert_range(manifest.skipped_requests.begin(), earlier.skipped_requests);
+  return {};
+}
+
 SourceTraits traits_of(const HttpPipeline& pipeline) {
   const HttpSettings& http = pipeline.http;
-  SourceTraits traits{.reading = pipeline.reading,
-                      .has_cursor = pipeline.is_incremental(),
-                      .max_wait = http.max_wait,
-                      .parent = http.for_each ? http.for_each->pipeline : "",
-                      .item_credentials = credentials_in_item(http)};
+  SourceTraits traits{
+      .reading = pipeline.reading,
+      .has_cursor = pipeline.is_incremental(),
+      .rotates_secrets = std::holds_alternative<OAuth2>(http.auth),
+      .max_wait = http.max_wait,
+      .parent = http.for_each ? http.for_each->pipeline : "",
+      .listed_items = http.for_each && http.for_each->pipeline.empty()
+                          ? http.for_each->values + http.for_each->where.value_or(Template()).source().source
+                          : "",
+      .item_credentials = credentials_in_item(http)};
   for (const Template* text : http.templates()) traits.templates.push_back(*text);
 
   const std::string& url = http.url.source().source;
@@ -70,6 +112,10 @@ class HttpSource final : public Source {
 
   Status check_can_follow(const raw::Manifest& previous) const override {
     return check_cursor_fits(pipeline_, previous);
+  }
+
+  Result<bool> lacks_items(const raw::Manifest& manifest) const override {
+    return !listed_items.empty() && !TRY(items_added_since(pipeline_, manifest)).empty();
   }
 
   const Rewinder* rewinder() const override { return has_cursor ? &rewinder_ : nullptr; }
@@ -96,10 +142,23 @@ class HttpSource final : public Source {
                   .compression = pipeline_.compression,
                   .key = key_paths(pipeline_),
                   .merges = merges_records(pipeline_),
-                  .on_page = extraction.on_page};
-    if (settings.for_each) job.items = TRY(gather_items(pipeline_, extraction));
+                  .on_page = extraction.on_page,
+                  .page_limit = extraction.page_limit};
+    for (const TableSettings& child :
+         pipeline_.table ? pipeline_.table->children : std::vector<TableSettings>()) {
+      if (!child.may_be_partial) job.child_lists.push_back(child.records);
+    }
+    std::optional<raw::Manifest> extended;
+    if (extraction.extends) {
+      extended = TRY(extraction.extends->read_manifest());
+      job.items = TRY(items_added_since(pipeline_, *extended));
+    } else if (settings.for_each) {
+      job.items = TRY(gather_items(pipeline_, extraction));
+    }
     TRY(link_into_chain(pipeline_, extraction, manifest, settings, job));
-    return crawl_http(job, extraction.gate, extraction.folder, manifest);
+    TRY(crawl_http(job, extraction.gate, extraction.folder, manifest));
+    return extended ? keep_pages(*extraction.extends, *std::move(extended), extraction.folder, manifest)
+                    : Status();
   }
 
  private:

@@ -9,6 +9,8 @@
 namespace tarn::crawl {
 namespace {
 
+constexpr std::size_t kRecordsPerQuery = 2000;
+
 std::string digest_key(const std::string& identity) { return "sha256:" + to_hex(sha256(identity)); }
 
 }  // namespace
@@ -49,6 +51,15 @@ ItemCollector::ItemCollector(const HttpSettings& source, const std::set<std::str
   }
 }
 
+Result<ItemCollector> ItemCollector::open(const HttpSettings& source,
+                                          const std::set<std::string>& column_names, Slot slot) {
+  ItemCollector collector(source, column_names);
+  if (!source.for_each->where) return collector;
+  collector.filter_ = TRY(ItemFilter::open(*source.for_each, slot));
+  collector.paths_.append_range(collector.filter_->paths());
+  return collector;
+}
+
 ForEachItem ItemCollector::make_item(std::span<const decode::FieldValue> values) const {
   ForEachItem item{.secrecy = secrecy_};
   std::vector<std::string> identity;
@@ -77,11 +88,56 @@ Status ItemCollector::add_page(std::string_view body, const decode::Reading& rea
   TRY(decode::scan_page(body, reading, paths_,
                         [&](std::int64_t position, std::span<const decode::FieldValue> values) -> Status {
                           if (skipped.contains(position)) return {};
-                          ForEachItem item = make_item(values);
-                          if (identities_.insert(item.identity).second) items_.push_back(std::move(item));
+                          if (!filter_) add(values);
+                          if (filter_) waiting_.emplace_back(std::from_range, values);
                           return {};
                         }));
+  return waiting_.size() < kRecordsPerQuery ? Status() : flush();
+}
+
+void ItemCollector::add(std::span<const decode::FieldValue> values) {
+  ForEachItem item = make_item(values.first(names_.size()));
+  if (identities_.insert(item.identity).second) items_.push_back(std::move(item));
+}
+
+Status ItemCollector::flush() {
+  for (const auto& records : std::views::chunk(std::exchange(waiting_, {}), kRecordsPerQuery)) {
+    for (const std::size_t passed : TRY(filter_->passing({records.begin(), records.end()})))
+      add(records[static_cast<std::ptrdiff_t>(passed)]);
+  }
   return {};
+}
+
+Result<std::vector<ForEachItem>> ItemCollector::take() {
+  TRY(flush());
+  if (filter_) filter_->warn_of_unknown_keys();
+  return std::move(items_);
+}
+
+std::optional<std::vector<bool>> ItemCollector::find_in(const raw::Manifest& manifest,
+                                                        std::span<const ForEachItem> items) const {
+  std::vector<Path> paths;
+  for (const auto& [name, identifies] : std::views::zip(names_, identifies_)) {
+    if (identifies) paths.push_back({"$" + name});
+  }
+  // Another spelling of a value most likely has the same records.
+  const auto identity_in = [&](const std::string& json) -> std::optional<std::string> {
+    const auto values = decode::pick(json, paths);
+    if (!values || !std::ranges::all_of(*values, &decode::FieldValue::has_value)) return std::nullopt;
+    return ascii_lower(
+        join(std::vector(std::from_range, std::views::transform(*values, &decode::FieldValue::text)), "\n"));
+  };
+  std::set<std::string> had;
+  for (const raw::Page& page : manifest.pages) {
+    const auto identity = identity_in(page.item);
+    if (!identity) return std::nullopt;
+    had.insert(*identity);
+  }
+  for (const raw::Page& page : manifest.skipped_requests) had.insert(identity_in(page.item).value_or(""));
+  std::vector found(std::from_range, std::views::transform(items, [&](const ForEachItem& item) {
+                      return had.contains(identity_in(item.json).value_or(""));
+                    }));
+  return std::ranges::contains(found, true) ? std::optional(found) : std::nullopt;
 }
 
 }  // namespace tarn::crawl

@@ -6,6 +6,7 @@
 
 #include "base/secret_set.h"
 #include "raw/manifest.h"
+#include "source/http/item_filter.h"
 #include "source/http/settings.h"
 
 namespace tarn::crawl {
@@ -28,19 +29,31 @@ struct ForEachItem {
 class ItemCollector {
  public:
   // `column_names` are the names that columns use, as in "issue.number".
-  ItemCollector(const HttpSettings& source, const std::set<std::string>& column_names);
+  static Result<ItemCollector> open(const HttpSettings& source, const std::set<std::string>& column_names,
+                                    Slot slot);
 
   // Each record of the page that is not `skipped` is an item.
   Status add_page(std::string_view body, const decode::Reading& reading, const Ranges& skipped = {});
-  std::vector<ForEachItem> take() { return std::move(items_); }
+  // Those that pass for_each.where.
+  Result<std::vector<ForEachItem>> take();
+
+  // Whether a crawl had each of the items. None if that cannot be told, as when it went over another list.
+  std::optional<std::vector<bool>> find_in(const raw::Manifest& manifest,
+                                           std::span<const ForEachItem> items) const;
 
  private:
+  ItemCollector(const HttpSettings& source, const std::set<std::string>& column_names);
+
   ForEachItem make_item(std::span<const decode::FieldValue> values) const;
+  void add(std::span<const decode::FieldValue> values);
+  Status flush();
 
   std::vector<std::string> names_;
   std::vector<Path> paths_;
   std::vector<bool> identifies_;
   std::map<std::string, Secrecy> secrecy_;
+  std::optional<ItemFilter> filter_;
+  std::vector<std::vector<decode::FieldValue>> waiting_;  // for the filter, whose values come last
   std::set<std::string> identities_;
   std::vector<ForEachItem> items_;
 };

@@ -12,8 +12,13 @@ namespace {
 constexpr std::string_view kReceipts = "_receipts/";
 
 Result<Receipt> decode_receipt(const Json& json) {
-  return Receipt{json.at("status"),  json.at("final_url"), json.at("next_link"),
-                 json.at("skipped"), json.at("redacted"),  json.value("charset", "")};
+  return Receipt{json.at("status"),
+                 json.at("final_url"),
+                 json.at("next_link"),
+                 json.at("skipped"),
+                 json.at("redacted"),
+                 json.value("charset", ""),
+                 json.value("headers", std::map<std::string, std::string>())};
 }
 
 }  // namespace
@@ -36,7 +41,8 @@ Result<Landing> Landing::open(raw::Folder folder, decode::Format format, Compres
   }
 
   const std::string marker_uri = landing.folder_.uri_of("_request.json");
-  const std::string marker = dump({{"request", Checksum::of(request)}});
+  landing.request_ = Checksum::of(request);
+  const std::string marker = dump({{"request", landing.request_}});
   if (landing.bodies_.empty() && landing.receipts_.empty()) {
     TRY(store.put(marker_uri, marker));
   } else if (TRY(store.get_if_exists(marker_uri)) != marker) {
@@ -77,7 +83,8 @@ Status Landing::land(const std::string& stem, const Fetched& fetched, std::optio
   if (receipt != Receipt() || receipts_.contains(stem)) {
     const Json json{{"status", receipt.status},       {"final_url", receipt.final_url},
                     {"next_link", receipt.next_link}, {"skipped", receipt.skipped},
-                    {"redacted", receipt.redacted},   {"charset", receipt.charset}};
+                    {"redacted", receipt.redacted},   {"charset", receipt.charset},
+                    {"headers", receipt.headers}};
     TRY(folder_.store().put(folder_.uri_of(fmt::format("{}{}.json", kReceipts, stem)), dump(json)));
   }
   if (receipt.skipped) return {};
@@ -88,6 +95,23 @@ std::optional<raw::PendingBody> Landing::write_ahead(const std::string& stem, co
   if (fetched.receipt.skipped) return std::nullopt;
   auto written = raw::PendingBody::write(folder_, stem, format_, compression_, fetched.body);
   return written ? std::optional(*std::move(written)) : std::nullopt;
+}
+
+std::string Landing::first_stem_under(const std::string& prefix) const {
+  for (const auto* stems : {&bodies_, &receipts_}) {
+    const auto found = stems->lower_bound(prefix);
+    if (found != stems->end() && found->first.starts_with(prefix)) return found->first;
+  }
+  return "";
+}
+
+Status Landing::discard(const std::string& prefix) const {
+  for (const ObjectInfo& object : TRY(folder_.store().list(folder_.uri()))) {
+    if (object.uri.starts_with(folder_.uri_of(prefix)) ||
+        object.uri.starts_with(folder_.uri_of(std::string(kReceipts) + prefix)))
+      TRY(folder_.store().remove(object.uri));
+  }
+  return {};
 }
 
 Result<std::string> Landing::keep_bad(const std::string& stem, std::string_view body) const {

@@ -29,6 +29,15 @@ class Landing {
   std::optional<raw::PendingBody> write_ahead(const std::string& stem, const Fetched& fetched) const;
 
   bool has(const std::string& stem) const { return bodies_.contains(stem) || receipts_.contains(stem); }
+  // Among those of earlier attempts; empty if there is none.
+  std::string first_stem_under(const std::string& prefix) const;
+
+  // Deletes pages that can never be part of a whole listing. Their stems are not used again.
+  Status discard(const std::string& prefix) const;
+
+  const raw::Folder& folder() const { return folder_; }
+  const std::string& request_checksum() const { return request_; }
+
   // Returns the object's URI.
   Result<std::string> keep_bad(const std::string& stem, std::string_view body) const;
 
@@ -39,6 +48,7 @@ class Landing {
   raw::Folder folder_;
   decode::Format format_;
   Compression compression_;
+  std::string request_;
   // What earlier attempts left, by stem.
   std::map<std::string, ObjectInfo> bodies_;
   std::map<std::string, ObjectInfo> receipts_;

@@ -6,9 +6,11 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/secret_set.h"
 #include "base/text.h"
 #include "source/http/cursor/tracker.h"
+#include "source/http/export_job.h"
 
 namespace tarn::crawl {
 namespace {
@@ -24,11 +26,15 @@ struct Page {
 
 class ListingCrawl {
  public:
-  ListingCrawl(const ListingTools& tools, const Listing& listing, std::optional<CursorTracker> cursor)
+  // `first` is the address of its first page. The cursor may be null, and may serve several such listings.
+  ListingCrawl(const ListingTools& tools, const Listing& listing, std::string prefix, PageAddress first,
+               CursorTracker* cursor)
       : tools_(tools),
         paging_(tools.source.paging),
         listing_(listing),
-        cursor_(std::move(cursor)),
+        prefix_(std::move(prefix)),
+        first_(std::move(first)),
+        cursor_(cursor),
         // A recrawl cannot count on an old position, so it reads the listing from the top.
         pager_(listing.repeats ? Pager(paging_)
                                : Pager(paging_, listing.start.resume_at, listing.start.resume_count)) {}
@@ -40,43 +46,51 @@ class ListingCrawl {
     const std::stop_callback forward(stop, [&] { stop_.request_stop(); });
     const std::int64_t cap = cursor_ && !listing_.repeats ? tools_.source.incremental->max_pages : 0;
     if (paging_.stop_at) {
-      const std::string bound = TRY(paging_.stop_at->value.render(listing_.variables));
+      const std::string bound = TRY(paging_.stop_at->value.render(first_.variables));
       const bool is_number = json_number_syntax(bound) != NumberSyntax::kInvalid;
       bound_ = TRY(
           within("paginate.stop_at",
                  Ordinal::parse({is_number ? FieldValue::Kind::kNumber : FieldValue::Kind::kString, bound})));
     }
-    while (!pager_.done() && !is_past_bound_ && !(cursor_ && cursor_->is_past_range())) {
+    while (!pager_.done() && !is_past_bound_ && !(cursor_ && cursor_->is_past_range()) &&
+           !tools_.is_at_limit()) {
       if (cap > 0 && std::cmp_greater_equal(number_, cap) && !tools_.landing.has(stem(number_ + 1))) {
         log::info("stopping at the cap of {}; the next run goes on from there", count_of(cap, "page"));
         result_.end = TRY(cursor_->capped(pager_.position(), pager_.count()));
+        is_capped_ = true;
         return std::move(result_);
       }
       ++number_;
       const http::Url url = TRY(build_request(tools_.source, address(pager_.position()))).request.url;
       TRY(within(fmt::format("page {} ({})", number_, url.text()), take_page(url, cap)));
     }
-    if (cursor_) result_.end = TRY(cursor_->finished());
     return std::move(result_);
   }
 
+  // If so, the result has the cursor's end.
+  bool is_capped() const { return is_capped_; }
+
  private:
-  std::string stem(std::size_t number) const { return listing_.prefix + raw::page_stem(number); }
+  std::string stem(std::size_t number) const { return prefix_ + raw::page_stem(number); }
 
   PageAddress address(const FieldValue& position) const {
-    return {listing_.variables, cursor_ ? cursor_->first_wanted() : FieldValue(), position,
-            position == Pager(paging_).position()};
+    PageAddress page = first_;
+    page.position = position;
+    page.is_first = position == Pager(paging_).position();
+    return page;
   }
 
   Status take_page(const http::Url& url, std::int64_t cap) {
     raw::Page entry{.url = redact(url.text())};
     std::optional<Fetched> landed = TRY(tools_.landing.find(stem(number_), entry));
+    if (!landed && paging_.type == Paging::Type::kScroll && tools_.landing.has(stem(1)))
+      return fail(ErrorKind::kTransient, "the scroll was broken off");
     Page page = landed ? Page{{}, TRY(tools_.reader.read(*landed))} : TRY(fetch_with_lookahead(cap));
     const Receipt receipt = landed ? landed->receipt : page.fetched.receipt;
     entry.status = receipt.status;
     entry.redacted = receipt.redacted;
     entry.charset = receipt.charset;
-    if (!landed) entry.time = tools_.clock.now();
+    if (!landed) entry.time = tools_.gate.clock().now();
     if (cursor_ && number_ == 1) cursor_->set_present(entry.time);
 
     // A page that shows the listing to be broken does not land, so that the next attempt asks for it again.
@@ -90,6 +104,7 @@ class ListingCrawl {
       if (page.number != number_) page.written.reset();  // short pages have come before it
       TRY(tools_.landing.land(stem(number_), page.fetched, std::move(page.written), entry));
     }
+    ++tools_.pages_taken;
     if (tools_.on_page) tools_.on_page(entry);
     (receipt.skipped ? result_.skipped_requests : result_.pages).push_back(std::move(entry));
     return {};
@@ -142,19 +157,32 @@ class ListingCrawl {
   Status follow(ReadPage& page, const Receipt& receipt, const http::Url& url, raw::Page& entry) {
     PageSigns& signs = page.signs;
     if (!receipt.skipped) entry.records = signs.summary.records;
-    if (paging_.follows_links() && signs.next.kind == FieldValue::Kind::kString && !signs.next.text.empty()) {
+    if (paging_.follows_links() && signs.next.kind == FieldValue::Kind::kString && !signs.next.text.empty() &&
+        signs.next.text != "null") {
       signs.next.text =
-          TRY(within("cannot follow its next link", link_position(tools_.source, listing_.variables, url,
+          TRY(within("cannot follow its next link", link_position(tools_.source, first_.variables, url,
                                                                   receipt.final_url, signs.next.text)));
     }
+    if (!page.partial_list.empty()) {
+      return fail(
+          "`{}` is true in a record, so a child table would lack some of its elements; fetch that list with "
+          "a `for_each` of its own, or set `partial: true` for the child",
+          decode::to_text(page.partial_list));
+    }
+    const auto lacks_field = [](const auto& record) {
+      return record.cursor.kind == FieldValue::Kind::kMissing;
+    };
+    if (cursor_ && !page.records.empty() && std::ranges::all_of(page.records, lacks_field))
+      TRY(cursor_->check_may_lack_field());
     TRY(leave_out_past_bound(page, entry));
     // Past the bound, it no longer matters what the page says of further ones.
     if (!is_past_bound_) TRY(pager_.advance(signs));
-    if (number_ == 1 && !is_past_bound_ && !paging_.next.empty() && !receipt.skipped &&
-        signs.next.kind == FieldValue::Kind::kMissing && !signs.has_more.has_value() &&
-        !signs.total.has_value() && signs.summary.records > 0 && !tools_.warned_of_path.exchange(true)) {
+    if (number_ == 1 && !is_past_bound_ && paging_.next && paging_.next->is_in_body() &&
+        !paging_.next->path.empty() && !receipt.skipped && signs.next.kind == FieldValue::Kind::kMissing &&
+        !signs.has_more.has_value() && !signs.total.has_value() && signs.summary.records > 0 &&
+        !tools_.warned_of_path.exchange(true)) {
       log::warn("the first page has no `{}` and no other sign of a next page, so it is taken as the only one",
-                decode::to_text(paging_.next));
+                paging_.next->text());
     }
 
     last_cursors_.push_back(page.records.empty() ? FieldValue() : page.records.back().cursor);
@@ -193,7 +221,8 @@ class ListingCrawl {
     if (paging_.counts_records() && cursor_ &&
         tools_.source.incremental->order == Incremental::Order::kNewestFirst) {
       const bool is_unique =
-          record.key != 0 || !std::holds_alternative<std::monostate>(tools_.source.incremental->add);
+          record.key != 0 || (!is_undated(record.cursor) &&
+                              !std::holds_alternative<std::monostate>(tools_.source.incremental->add));
       if (is_unique &&
           page_of_key_.try_emplace(record.key ^ fingerprint(record.cursor.text), number_).first->second !=
               number_) {
@@ -233,12 +262,15 @@ class ListingCrawl {
   const ListingTools& tools_;
   const Paging& paging_;
   const Listing& listing_;
-  std::optional<CursorTracker> cursor_;
+  const std::string prefix_;
+  const PageAddress first_;
+  CursorTracker* const cursor_;
   Pager pager_;
   std::size_t number_ = 0;
   ListingResult result_;
   std::map<UInt128, std::size_t> page_of_key_;
   std::vector<FieldValue> last_cursors_;  // of each page
+  bool is_capped_ = false;
   bool has_shifted_ = false;
   std::optional<Ordinal> bound_;
   bool is_past_bound_ = false;
@@ -246,16 +278,82 @@ class ListingCrawl {
   std::map<std::string, std::future<Result<Page>>> early_;  // by position
 };
 
+// The pages of the source's request, or of each file of its job, under one cursor.
+struct Walk {
+  const ListingTools& tools;
+  const Listing& listing;
+  std::optional<CursorTracker> cursor;
+  ListingResult result;
+  bool is_capped = false;
+
+  Status take(const std::string& prefix, const PageAddress& first, const std::stop_token& stop) {
+    ListingCrawl crawl(tools, listing, prefix, first, cursor ? &*cursor : nullptr);
+    ListingResult part = TRY(crawl.run(stop));
+    result.pages.append_range(part.pages);
+    result.skipped_requests.append_range(part.skipped_requests);
+    result.end = std::move(part.end);
+    is_capped = crawl.is_capped();
+    return {};
+  }
+
+  // The server keeps a scroll's place, and moves it on even if its answer is lost. So one that was broken off
+  // is begun again, under new names.
+  Status scroll(const std::string& prefix, const PageAddress& first, const std::stop_token& stop) {
+    constexpr std::size_t kIdLength = 8;
+    const std::string scrolls = prefix + "scroll-";
+    std::string id = tools.landing.first_stem_under(scrolls);
+    const bool is_resumed = !id.empty();
+    if (is_resumed) id = id.substr(scrolls.size(), kIdLength);
+    const std::optional<CursorTracker> before = cursor;
+    for (int attempt = is_resumed ? 0 : 1;; ++attempt) {
+      if (attempt > 0) id = random_hex(kIdLength);
+      const std::string own = scrolls + id + "-";
+      const Status taken = attempt == 0 && !tools.landing.has(own + raw::page_stem(1))
+                               ? fail(ErrorKind::kTransient, "its first page is gone")
+                               : take(own, first, stop);
+      if (!failed_with(taken, ErrorKind::kTransient)) return taken;
+      if (attempt >= tools.source.attempts)
+        return fail("{}; gave up after {}", taken.error().message, count_of(attempt, "scroll"));
+      log::info("{}; starting the scroll again", taken.error().message);
+      TRY(tools.landing.discard(scrolls));
+      cursor = before;
+      if (attempt > 0) tools.gate.clock().sleep_for(tools.source.backoff);
+    }
+  }
+
+  Status list(const std::string& prefix, const PageAddress& first, const std::stop_token& stop) {
+    return tools.source.paging.type == Paging::Type::kScroll ? scroll(prefix, first, stop)
+                                                             : take(prefix, first, stop);
+  }
+
+  Status list_job(const Variables& variables, const std::stop_token& stop) {
+    const FinishedJob job = TRY(run_job(tools, listing.prefix, variables, stop));
+    if (job.skipped) result.skipped_requests.push_back(*job.skipped);
+    if (cursor) cursor->set_present(job.submitted_at);
+    for (const JobFile& file : job.files) {
+      PageAddress first{.variables = variables, .request = &tools.source.job->download, .link = file.link};
+      first.variables.item = &file.values;
+      TRY(list(file.prefix, first, stop));
+    }
+    return {};
+  }
+};
+
 }  // namespace
 
 Result<ListingResult> crawl_listing(const ListingTools& tools, const Listing& listing,
                                     const std::stop_token& stop) {
-  std::optional<CursorTracker> cursor;
+  Walk walk{tools, listing};
+  Variables variables = listing.variables;
   if (const auto& incremental = tools.source.incremental) {
-    cursor =
+    walk.cursor =
         TRY(CursorTracker::open(*incremental, listing.start, listing.repeats, listing.cut_at, tools.merges));
+    variables.cursor = walk.cursor->first_wanted();
   }
-  return ListingCrawl(tools, listing, std::move(cursor)).run(stop);
+  if (tools.is_at_limit()) return ListingResult();
+  TRY(tools.source.job ? walk.list_job(variables, stop) : walk.list(listing.prefix, {variables}, stop));
+  if (walk.cursor && !walk.is_capped) walk.result.end = TRY(walk.cursor->finished());
+  return std::move(walk.result);
 }
 
 }  // namespace tarn::crawl

@@ -17,12 +17,16 @@ struct ListingTools {
   Fetcher& fetcher;
   const PageReader& reader;
   const Landing& landing;
-  Clock& clock;
+  const budget::Gate& gate;
   bool merges = false;
   bool has_key = false;
   std::size_t requests_at_once = 1;  // within one listing
   std::function<void(const raw::Page&)> on_page;
+  std::size_t page_limit = 0;  // as in Extraction
+  mutable std::atomic<std::size_t> pages_taken = 0;
   mutable std::atomic<bool> warned_of_path = false;
+
+  bool is_at_limit() const { return page_limit > 0 && pages_taken >= page_limit; }
 };
 
 // The pages of one request: of the whole source, or of one for_each item.

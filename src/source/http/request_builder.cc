@@ -25,10 +25,32 @@ Status add_body(const Template& text, const Variables& variables, http::Request&
   return {};
 }
 
-Status add_body(const BodyTree& tree, const Variables& variables, http::Request& request) {
+Status add_body(const TemplateTree& tree, const Variables& variables, http::Request& request) {
   if (!request.headers.find("Content-Type")) request.headers.add("Content-Type", "application/json");
   const bool is_form = request.headers.find("Content-Type")->contains("urlencoded");
   request.body = TRY(is_form ? tree.render_form(variables) : tree.render_json(variables));
+  return {};
+}
+
+Status add_body(const decltype(RequestTemplate::body)& body, const Variables& variables,
+                http::Request& request) {
+  if (const auto* tree = std::get_if<TemplateTree>(&body)) TRY(add_body(*tree, variables, request));
+  if (const auto* text = std::get_if<Template>(&body)) TRY(add_body(*text, variables, request));
+  if (!request.body && request.method != "GET") request.body = "";
+  return {};
+}
+
+Status add_parameters_and_headers(const RequestTemplate& asked, const Variables& variables,
+                                  http::Request& request) {
+  const auto is_sent = [&](const Template& value) {
+    return value.sole_variable() != kCursorVariable || value.render_json(variables) != "null";
+  };
+  for (const auto& [name, value] : asked.parameters) {
+    if (is_sent(value)) request.url.add_parameter(name, TRY(value.render(variables)));
+  }
+  for (const auto& [name, value] : asked.headers) {
+    if (is_sent(value)) request.headers.add(name, TRY(value.render(variables)));
+  }
   return {};
 }
 
@@ -75,6 +97,7 @@ Status PageRequest::redirect(const http::Url& url) {
     if (const auto value = request.headers.find(name)) harmless.add(name, *value);
   }
   request.headers = std::move(harmless);
+  request.transport.identity.reset();
   if (request.body && redact(*request.body) != *request.body) {
     return fail(
         "{} sends the request on to {}, but its body holds a secret; if that is right, put the new address "
@@ -97,41 +120,64 @@ Result<std::string> link_position(const HttpSettings& source, const Variables& v
              : next.origin() + redact(next.target(), Secrecy::kCredential);
 }
 
+Result<http::Request> render_request(const RequestTemplate& asked, const Variables& variables) {
+  http::Request request{asked.method, TRY(http::Url::parse(TRY(asked.url.render(variables, Quoting::kUrl))))};
+  TRY(add_parameters_and_headers(asked, variables, request));
+  TRY(add_body(asked.body, variables, request));
+  return request;
+}
+
+decode::FieldValue value_at(const Place& place, const http::Headers& headers, std::string_view body) {
+  if (place.is_in_body())
+    return decode::pick(body, {&place.path, 1}).value_or(std::vector<decode::FieldValue>(1))[0];
+  const auto value = headers.find(place.header);
+  return value ? decode::FieldValue{decode::FieldValue::Kind::kString, *value} : decode::FieldValue();
+}
+
 Result<PageRequest> build_request(const HttpSettings& source, const PageAddress& address) {
   const Variables& variables = address.variables;
-  http::Request request{source.method,
-                        TRY(http::Url::parse(TRY(source.url.render(variables, Quoting::kUrl))))};
+  const Paging& paging = source.paging;
+  const RequestTemplate& asked = address.request ? *address.request : source;
+  const bool has_own_url = !address.is_first && paging.url;
+  const bool is_link = !address.link.empty() && !has_own_url;
+  const Template& usual_url = is_link ? source.url : asked.url;
+  http::Request request{
+      asked.method,
+      TRY(http::Url::parse(TRY((has_own_url ? *paging.url : usual_url).render(variables, Quoting::kUrl))))};
   request.transport = TRY(source.current_transport());
-  for (const auto& [name, value] : source.parameters) {
-    request.url.add_parameter(name, TRY(value.render(variables)));
-  }
-  for (const auto& [name, value] : source.headers) request.headers.add(name, TRY(value.render(variables)));
-
-  const auto* configured_tree = std::get_if<BodyTree>(&source.body);
-  BodyTree tree = configured_tree ? *configured_tree : BodyTree();
-  const auto put = [&](const Parameter& parameter, const decode::FieldValue& value) {
-    if (value.has_value() && parameter.in_body) tree.set(decode::parse_path(parameter.name), value.json());
-    if (value.has_value() && !parameter.in_body) request.url.set_parameter(parameter.name, value.text);
-  };
-  if (source.incremental && source.incremental->parameter) {
-    put(*source.incremental->parameter, address.cursor);
-  }
-  if (!address.is_first) {
-    for (const std::string& name : source.paging.first_page_only) {
-      request.url.remove_parameter(name);
-      tree.extract(decode::parse_path(name));
-    }
-  }
-  if (!source.paging.follows_links()) put(source.paging.parameter, address.position);
-
-  if (configured_tree) TRY(add_body(tree, variables, request));
-  if (const auto* text = std::get_if<Template>(&source.body)) TRY(add_body(*text, variables, request));
-  if (!request.body && source.method != "GET") request.body = "";
-
   const std::string home = request.url.origin();
+  if (is_link) request.url = TRY(restore_link(source, variables, request.url, address.link, home));
+  TRY(add_parameters_and_headers(asked, variables, request));
+  for (const auto& [name, value] : address.request ? source.headers : std::vector<NamedTemplate>()) {
+    const bool is_of_submit =
+        std::ranges::contains(std::array{"content-type", "idempotency-key"}, ascii_lower(name));
+    if (!is_of_submit && !request.headers.find(name)) request.headers.add(name, TRY(value.render(variables)));
+  }
+  if (!address.idempotency_key.empty() && !request.headers.find("Idempotency-Key"))
+    request.headers.add("Idempotency-Key", address.idempotency_key);
+
+  auto body = asked.body;
+  auto* tree = std::get_if<TemplateTree>(&body);
+  const auto put = [&](const Parameter& parameter, const decode::FieldValue& value) {
+    if (!value.has_value()) return;
+    if (parameter.in_header) return request.headers.set(parameter.name, value.text);
+    if (parameter.in_body && tree) return tree->set(decode::parse_path(parameter.name), value.json());
+    request.url.set_parameter(parameter.name, value.text);
+  };
+  if (source.incremental && source.incremental->parameter && !address.request)
+    put(*source.incremental->parameter, variables.cursor.value);
+  for (const std::string& name : address.is_first ? std::vector<std::string>() : paging.first_page_only) {
+    request.url.remove_parameter(name);
+    if (tree) tree->extract(decode::parse_path(name));
+  }
+  if (!paging.follows_links()) put(paging.parameter, address.position);
+  TRY(add_body(body, variables, request));
+
   PageRequest built{std::move(request), home};
-  if (source.paging.follows_links() && address.position.has_value()) {
+  if (paging.follows_links() && address.position.has_value()) {
     TRY(built.redirect(TRY(restore_link(source, variables, built.request.url, address.position.text, home))));
+  } else if (is_link) {
+    TRY(built.redirect(http::Url(built.request.url)));
   }
   return built;
 }

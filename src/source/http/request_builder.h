@@ -9,9 +9,14 @@ namespace tarn::crawl {
 // What tells one page's request from the others of its source.
 struct PageAddress {
   Variables variables;
-  decode::FieldValue cursor;    // the incremental parameter's value
   decode::FieldValue position;  // the paging parameter's value, or a link with its secrets removed
   bool is_first = true;         // of its listing
+
+  // For an export job.
+  const RequestTemplate* request = nullptr;  // in place of the source's own, whose headers it also gets
+  std::string link;                          // that the server has given, in place of the request's URL
+  bool is_page = true;                       // or else its answer is JSON that tells of the job
+  std::string idempotency_key;
 };
 
 struct PageRequest {
@@ -28,6 +33,12 @@ struct PageRequest {
 Result<std::string> link_position(const HttpSettings& source, const Variables& variables,
                                   const http::Url& asked, const std::string& final_url,
                                   const std::string& link);
+
+// With no auth and no transport.
+Result<http::Request> render_request(const RequestTemplate& asked, const Variables& variables);
+
+// It is missing too if the body is no JSON.
+decode::FieldValue value_at(const Place& place, const http::Headers& headers, std::string_view body);
 
 // Without auth. Secrets are read again each time.
 Result<PageRequest> build_request(const HttpSettings& source, const PageAddress& address);

@@ -3,7 +3,13 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "source/http/auth/jwt.h"
+#include "source/http/auth/login.h"
+#include "source/http/auth/oauth2.h"
+#include "source/http/request_builder.h"
 
 namespace tarn::crawl {
 namespace {
@@ -52,27 +58,92 @@ Result<std::string> configured_credential(const Auth& auth) {
 
 }  // namespace
 
-Authenticator::Authenticator(const HttpSettings& source, const budget::Gate& gate)
-    : auth_(source.auth), clock_(gate.clock()) {
-  if (const auto* settings = std::get_if<OAuth2>(&auth_)) tokens_.emplace(*settings, source, gate);
+Authenticator::Authenticator(const Auth& auth, const TokenClient& client)
+    : auth_(auth), clock_(client.gate.clock()) {
+  if (const auto* oauth = std::get_if<OAuth2>(&auth_))
+    tokens_.emplace(client.gate, [=] { return oauth2_grant(*oauth, client); });
+  if (const auto* jwt = std::get_if<JwtAuth>(&auth_))
+    tokens_.emplace(client.gate, [=] { return jwt_grant(*jwt, client); });
+  if (const auto* login = std::get_if<LoginAuth>(&auth_)) {
+    of_login_ = std::make_unique<Authenticator>(*login->own_auth, client);
+    tokens_.emplace(client.gate, [login, client, this] {
+      return login_grant(*login, client, [this](http::Request& request) -> Status {
+        TRY(of_login_->apply(request));
+        return {};
+      });
+    });
+  }
 }
 
 Status Authenticator::prepare() {
-  TRY(tokens_ ? tokens_->access_token() : configured_credential(auth_));
+  if (tokens_) TRY(tokens_->current());
+  TRY(configured_credential(auth_));
   return {};
 }
 
 Result<std::string> Authenticator::apply(http::Request& request) {
-  std::string credential = TRY(tokens_ ? tokens_->access_token() : configured_credential(auth_));
-  if (tokens_) request.headers.set("Authorization", "Bearer " + credential);
+  if (tokens_) {
+    const Tokens tokens = TRY(tokens_->current());
+    static const LoginAuth usual;
+    const auto* login = std::holds_alternative<LoginAuth>(auth_) ? &std::get<LoginAuth>(auth_) : &usual;
+    if (!tokens.cookies.empty()) {
+      const auto own = request.headers.find("Cookie");
+      request.headers.set("Cookie", own ? *own + "; " + tokens.cookies : tokens.cookies);
+    }
+    if (!tokens.access.empty()) put(request, login->carrier, login->prefix + tokens.access);
+    return tokens.credential();
+  }
+  std::string credential = TRY(configured_credential(auth_));
   if (std::holds_alternative<BasicAuth>(auth_)) request.headers.set("Authorization", credential);
   if (const auto* key = std::get_if<KeyAuth>(&auth_)) put(request, key->carrier, key->prefix + credential);
   if (const auto* signer = std::get_if<HmacAuth>(&auth_)) sign(request, *signer, credential, clock_.now());
+  if (const auto* aws = std::get_if<AwsAuth>(&auth_)) TRY(sign_for_aws(*aws, request));
   return credential;
 }
 
+Status Authenticator::sign_for_aws(const AwsAuth& aws, http::Request& request) {
+  const std::string service = TRY(aws.service.reveal());
+  if (const std::scoped_lock lock(mutex_); !signer_) {
+    const std::string region = TRY(aws.region.reveal());
+    signer_ = TRY(AwsSigner::open({service, region, aws.keys}));
+  }
+  // A signature is of the query in one spelling, so that is the one that is sent.
+  for (const std::string query = std::exchange(request.url.query, "");
+       const std::string_view pair : split(query, '&')) {
+    const std::size_t equals = std::min(pair.find('='), pair.size());
+    const auto plain = [](std::string_view text) {
+      return percent_decode(replace_all(std::string(text), "+", " "));
+    };
+    if (!pair.empty())
+      request.url.add_parameter(plain(pair.substr(0, equals)),
+                                plain(pair.substr(std::min(equals + 1, pair.size()))));
+  }
+  http::Url signed_url = request.url;
+  if (service == "s3") signed_url.path = percent_decode(signed_url.path);  // which alone escapes it only once
+  const AwsSigner::Headers headers(request.headers.begin(), request.headers.end());
+  for (const auto& [name, value] :
+       TRY(signer_->sign(request.method, signed_url.text(), headers, request.body.value_or("")))) {
+    if (name == "x-amz-security-token") remember_secret(value, kRedacted, Secrecy::kCredential);
+    request.headers.set(name, value);
+  }
+  return {};
+}
+
+bool Authenticator::is_refusal(const http::Url& url, const http::Response& response) const {
+  const auto* login = std::get_if<LoginAuth>(&auth_);
+  if (!login) return response.status == 401;
+  if (std::ranges::contains(login->renew_on, response.status)) return true;
+  // A site sends a browser whose session has ended to its login page.
+  const auto location = response.headers.find("Location");
+  if (response.status / 100 != 3 || !location) return false;
+  const auto target = url.resolve(*location);
+  const auto own = render_request(login->request, {});
+  return target && own && target->path == own->url.path;
+}
+
 Result<bool> Authenticator::replace(const std::string& refused) {
-  return TRY(tokens_ ? tokens_->access_token(refused) : configured_credential(auth_)) != refused;
+  return (tokens_ ? TRY(tokens_->current(refused)).credential() : TRY(configured_credential(auth_))) !=
+         refused;
 }
 
 }  // namespace tarn::crawl

@@ -10,12 +10,11 @@ namespace {
 
 using Sign = CredentialSign;
 
-class ItemCredentials {
- public:
+struct ItemCredentials {
   void add(const Template& text, std::string_view field, bool is_header = false) {
     const std::vector<std::string> names = text.variable_names();
     for (std::size_t i = 0; i < names.size(); ++i) {
-      if (names[i].starts_with("slot.")) continue;
+      if (!source.is_of_item(names[i])) continue;
       // A value's own name says less than the one that it is sent under: `/issues/{{ issue.key }}` is data.
       const std::string own_name = decode::parse_path(names[i]).back();
       const Sign own = credential_sign(own_name, false);
@@ -27,23 +26,31 @@ class ItemCredentials {
     }
   }
 
-  void add(const BodyTree& tree) {
-    if (tree.kind == BodyTree::Kind::kTemplate) add(tree.text, tree.key);
-    for (const BodyTree& child : tree.children) add(child);
+  void add(const RequestTemplate& request) {
+    add(request.url, "");
+    for (const auto& [name, value] : request.parameters) add(value, name);
+    for (const auto& [name, value] : request.headers) add(value, name, true);
+    if (const auto* text = std::get_if<Template>(&request.body)) add(*text, "");
+    if (const auto* tree = std::get_if<TemplateTree>(&request.body)) add(*tree);
   }
 
+  void add(const TemplateTree& tree) {
+    if (tree.kind == TemplateTree::Kind::kTemplate) add(tree.text, tree.key);
+    for (const TemplateTree& child : tree.children) add(child);
+  }
+
+  const HttpSettings& source;
   std::map<std::string, Sign> found;
 };
 
 }  // namespace
 
 std::map<std::string, CredentialSign> credentials_in_item(const HttpSettings& source) {
-  ItemCredentials all;
-  all.add(source.url, "");
-  for (const auto& [name, value] : source.parameters) all.add(value, name);
-  for (const auto& [name, value] : source.headers) all.add(value, name, true);
-  if (const auto* text = std::get_if<Template>(&source.body)) all.add(*text, "");
-  if (const auto* tree = std::get_if<BodyTree>(&source.body)) all.add(*tree);
+  ItemCredentials all{source};
+  all.add(source);
+  if (source.paging.url) all.add(*source.paging.url, "");
+  if (source.job) all.add(source.job->download);
+  if (source.job && source.job->poll) all.add(*source.job->poll);
   return std::move(all.found);
 }
 

@@ -19,7 +19,8 @@ using raw::CursorState;
 bool has_position(const raw::Manifest& manifest) {
   return manifest.restart_at.has_value() ||
          std::ranges::any_of(std::views::values(manifest.end_cursors), [](const CursorState& cursor) {
-           return cursor.value.has_value() || cursor.resume_at.has_value() || !cursor.ahead.empty();
+           return cursor.value.has_value() || cursor.resume_at.has_value() || !cursor.ahead.empty() ||
+                  !cursor.undated.empty();
          });
 }
 
@@ -49,7 +50,7 @@ raw::Cursors cursors_after(const HttpPipeline& pipeline, const raw::Manifest& be
         cursor = had->second;
       }
     } else if (before.restart_at.has_value()) {
-      cursor = {.value = before.restart_at, .is_restart = true};
+      cursor = {.value = before.restart_at, .is_restart = true, .undated = cursor.undated};
     }
     // There is no telling what such a cursor has hidden, and a merge can take it all again.
     if (merges_records(pipeline) && is_in_future(cursor, before, settings)) cursor = {};

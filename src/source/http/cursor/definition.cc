@@ -71,7 +71,7 @@ CursorDefinition cursor_definition(const HttpPipeline& pipeline) {
   std::set<std::string> item;
   for (const Template* text : source.templates()) {
     for (const std::string& name : text->variable_names()) {
-      if (!name.starts_with("slot.")) item.insert("$" + name.substr(std::min(name.find('.'), name.size())));
+      if (source.is_of_item(name)) item.insert("$" + name.substr(std::min(name.find('.'), name.size())));
     }
   }
   return {
@@ -139,7 +139,7 @@ Status check_same_ties(const HttpPipeline& pipeline, const raw::Manifest& manife
                        "would be doubled");
   }
   if (then.key != now.key && any_cursor(manifest, [](const CursorState& cursor) {
-        return !cursor.seen.empty() || !cursor.ahead.empty();
+        return !cursor.seen.empty() || !cursor.ahead.empty() || !cursor.undated.empty();
       })) {
     return refuse_edit(pipeline, "table.key has changed, so rows at the cursor would be doubled");
   }

@@ -113,6 +113,16 @@ bool Ordinal::is_after(Timestamp time, std::optional<TimeUnit> unit) const {
          magnitude_ > to_micros(time) * kScaledPerMicro[std::to_underlying(*unit)];
 }
 
+std::optional<Timestamp> Ordinal::time(std::optional<TimeUnit> unit) const {
+  if (kind_ == Kind::kWord || (kind_ == Kind::kNumber && !unit)) return std::nullopt;
+  const Int128 micros =
+      kind_ == Kind::kTime ? magnitude_ : floor_div(magnitude_, kScaledPerMicro[std::to_underlying(*unit)]);
+  constexpr Int128 kYear9999 = 253'402'300'799 * kMicrosPerSecond;
+  return micros > kYear9999 || micros < -kYear9999
+             ? std::nullopt
+             : std::optional(from_micros(static_cast<std::int64_t>(micros)));
+}
+
 Ordinal::Guess Ordinal::guess_time(Timestamp now) const {
   constexpr std::int64_t kEarliest = 1'000'000'000 * kMicrosPerSecond;  // in 2001
   if (kind_ != Kind::kNumber || magnitude_ < kEarliest * kScaledPerMicro[0]) return Guess::kNoTime;

@@ -29,6 +29,9 @@ class Ordinal {
 
   // Whether it is a time, or a number that counts `unit`, and later than this one.
   bool is_after(Timestamp time, std::optional<TimeUnit> unit) const;
+  // If it is a time, or a number that counts `unit`.
+  std::optional<Timestamp> time(std::optional<TimeUnit> unit) const;
+
   // What a number would be if it counted time, in whichever unit, and this were the present.
   enum class Guess : std::uint8_t { kNoTime, kPast, kFuture };
   Guess guess_time(Timestamp now) const;
@@ -44,6 +47,9 @@ class Ordinal {
   DateTime time_;
   std::string format_;
 };
+
+// Null, missing or empty.
+inline bool is_undated(const decode::FieldValue& value) { return !value.has_value() || value.text.empty(); }
 
 // False if the two cannot be compared.
 bool precedes(const decode::FieldValue& value, const decode::FieldValue& other, const std::string& format);

@@ -64,19 +64,13 @@ Result<bool> is_at_or_past(const FieldValue& value, const Ordinal& position, con
   return TRY(TRY(Ordinal::parse(value, pipeline.http.incremental->format)).compare(position)) >= 0;
 }
 
-Status copy_page(const raw::Folder& from, const raw::Folder& to, const raw::Page& page) {
-  const std::string stored = TRY(from.store().get(from.uri_of(page)));
-  if (Checksum::of(stored) != page.checksum) return fail("it is damaged: its checksum is not the manifest's");
-  return to.store().put(to.uri_of(page), stored);
-}
-
 Status skip_from(const HttpPipeline& pipeline, const raw::Folder& folder, const Ordinal& position,
                  raw::Page& page) {
   const std::string body = TRY(TRY(folder.open(page))->read_all(std::numeric_limits<std::int32_t>::max()));
   TRY(decode::scan_page(body, reading_of(pipeline.reading, page),
                         std::array{pipeline.http.incremental->field},
                         [&](std::int64_t number, std::span<const FieldValue> values) -> Status {
-                          if (page.skipped.contains(number)) return {};
+                          if (page.skipped.contains(number) || is_undated(values[0])) return {};
                           if (TRY(is_at_or_past(values[0], position, pipeline))) page.skipped.add(number);
                           return {};
                         }));
@@ -114,7 +108,7 @@ Status CursorRewinder::rewind(const raw::Folder& from, const raw::Folder& to, co
   const Ordinal target = TRY(read_position(pipeline_, manifest, position));
   const std::string& format = pipeline_.http.incremental->format;
   for (raw::Page& page : manifest.pages) {
-    const Status copied = copy_page(from, to, page);
+    const Status copied = from.copy_page(page, to.uri_of(page));
     if (failed_with(copied, ErrorKind::kNotFound)) {
       return fail(
           "the raw page {} has been pruned or lost, so the cursor cannot be moved; start over with "

@@ -45,15 +45,43 @@ Result<CursorTracker> CursorTracker::open(const Incremental& settings, const raw
 }
 
 Result<std::optional<Ordinal>> CursorTracker::parse(const decode::FieldValue& value) const {
-  if (!value.has_value()) return std::nullopt;
+  if (is_undated(value)) return std::nullopt;
   return TRY(Ordinal::parse(value, settings_->format));
 }
 
-Result<bool> CursorTracker::admit(const decode::FieldValue& field_value, UInt128 key) {
-  if (!field_value.has_value()) {
-    return fail("it has no `{}`, which source.incremental needs in every record",
-                decode::to_text(settings_->field));
+CursorValue CursorTracker::first_wanted() const {
+  const auto ordinal = parse(first_wanted_).value_or(std::nullopt);
+  return {first_wanted_, ordinal ? ordinal->time(settings_->unit) : std::nullopt};
+}
+
+Status CursorTracker::check_may_lack_field() const {
+  if (settings_->nulls != Incremental::Nulls::kUnstated || floor_ || greatest_) return {};
+  return fail(
+      "no record has `{}`; correct incremental.field, or if the API leaves it out of some, set "
+      "incremental.nulls: load",
+      decode::to_text(settings_->field));
+}
+
+// It moves no cursor, and an API may send it with every listing.
+Result<bool> CursorTracker::admit_undated(UInt128 key) {
+  if (settings_->nulls == Incremental::Nulls::kSkip) return false;
+  if (settings_->nulls == Incremental::Nulls::kFail)
+    return fail("it has no `{}`, and incremental.nulls is `fail`", decode::to_text(settings_->field));
+  if (merges_) return true;
+  if (key == 0) {
+    return fail(
+        "it has no `{}`, so each run could load it again; set table.key to tell it by, or incremental.nulls: "
+        "skip",
+        decode::to_text(settings_->field));
   }
+  if (std::ranges::binary_search(start_->undated, key)) return false;
+  if (end_) return std::ranges::binary_search(end_->undated, key);
+  undated_.push_back(key);
+  return true;
+}
+
+Result<bool> CursorTracker::admit(const decode::FieldValue& field_value, UInt128 key) {
+  if (is_undated(field_value)) return admit_undated(key);
   const Ordinal value = *TRY(parse(field_value));
   TRY(check_order(value));
   const bool adds = !std::holds_alternative<std::monostate>(settings_->add);
@@ -151,6 +179,12 @@ Result<std::vector<raw::EarlyRecord>> CursorTracker::still_ahead(const std::opti
 
 Result<raw::CursorState> CursorTracker::finished() {
   if (end_) return *end_;
+  raw::CursorState state = TRY(end_state());
+  state.undated = united(undated_, start_->undated);
+  return state;
+}
+
+Result<raw::CursorState> CursorTracker::end_state() {
   TRY(resolve_guesses());
   if (!greatest_) {
     return raw::CursorState{
@@ -178,7 +212,8 @@ Result<raw::CursorState> CursorTracker::capped(const decode::FieldValue& positio
                           greatest_ ? greatest_->value() : decode::FieldValue(),
                           united(taken_, start_->seen),
                           TRY(still_ahead(floor_)),
-                          start_->is_restart};
+                          start_->is_restart,
+                          united(undated_, start_->undated)};
 }
 
 }  // namespace tarn::crawl

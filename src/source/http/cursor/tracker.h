@@ -27,11 +27,15 @@ class CursorTracker {
                                     const raw::CursorState* end, const decode::FieldValue& cut_at,
                                     bool merges);
 
-  // For the request's parameter; it may have no value.
-  const decode::FieldValue& first_wanted() const { return first_wanted_; }
+  // For the request.
+  CursorValue first_wanted() const;
 
-  // When the first page came. It is set before any record is admitted.
-  void set_present(Timestamp present) { present_ = present; }
+  // When the first page came, or the job was submitted. It is set before any record is admitted, and the
+  // earliest counts.
+  void set_present(Timestamp present) { present_ = std::min(present_, present); }
+
+  // For a page whose records all lack the field. It is more likely misspelled than always left out.
+  Status check_may_lack_field() const;
   // Whether the record is this crawl's to load. `key` stands for the record's table.key.
   Result<bool> admit(const decode::FieldValue& field_value, UInt128 key);
   // Keeps the cursor from going past this value, as records beyond it may have been missed.
@@ -54,10 +58,12 @@ class CursorTracker {
       : settings_(&settings), start_(&start), end_(end), merges_(merges) {}
 
   Result<std::optional<Ordinal>> parse(const decode::FieldValue& value) const;
+  Result<bool> admit_undated(UInt128 key);
   Status check_order(const Ordinal& value);
   Result<bool> is_within_recrawl(const Ordinal& value, UInt128 identity);
   Status move_to(const Ordinal& value, UInt128 identity, bool is_new);
   Status resolve_guesses();
+  Result<raw::CursorState> end_state();
   Result<std::vector<raw::EarlyRecord>> still_ahead(const std::optional<Ordinal>& cursor) const;
 
   const Incremental* settings_;
@@ -66,7 +72,7 @@ class CursorTracker {
   bool merges_;
   decode::FieldValue first_wanted_;
   std::optional<Ordinal> floor_, ceiling_, cut_, greatest_, previous_, held_;
-  Timestamp present_;
+  Timestamp present_ = Timestamp::max();
   std::set<UInt128> ahead_at_start_, ahead_at_end_;
   std::map<UInt128, Early> ahead_;
   // Numbers with no unit that lie in the future if the field counts time, which only the others can show.
@@ -74,7 +80,8 @@ class CursorTracker {
   bool guesses_ = false;
   bool greatest_is_new_ = false;
   bool past_range_ = false;
-  std::vector<UInt128> ties_;   // the records whose value is the greatest
+  std::vector<UInt128> ties_;  // the records whose value is the greatest
+  std::vector<UInt128> undated_;
   std::vector<UInt128> taken_;  // all, but only if there is a page cap
 };
 

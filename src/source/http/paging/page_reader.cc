@@ -12,10 +12,17 @@ namespace tarn::crawl {
 using decode::FieldValue;
 
 PageReader::PageReader(const HttpSettings& source, const decode::Reading& reading,
-                       const std::vector<Path>& key)
+                       const std::vector<Path>& key, const std::vector<Path>& child_lists)
     : source_(source), reading_(reading), paths_(key), key_size_(key.size()) {
   if (source.incremental) paths_.push_back(source.incremental->field);
   if (source.paging.stop_at) paths_.push_back(source.paging.stop_at->field);
+  for (const Path& list : child_lists) {
+    if (list.size() < 2 || paths_.size() + flags_.size() + 3 > decode::kMaxPickedPaths) continue;
+    const bool is_connection = list.back() == "nodes" || list.back() == "edges";
+    flags_.emplace_back(list.begin(), list.end() - 1)
+        .append_range(is_connection ? Path{"pageInfo", "hasNextPage"} : Path{"has_more"});
+  }
+  paths_.append_range(flags_);
   if (source.paging.type == Paging::Type::kKeyset) paths_.push_back(source.paging.field);
 }
 
@@ -34,7 +41,12 @@ Result<ReadPage> PageReader::read(const Fetched& fetched) const {
   const Envelope envelope = document ? Envelope::of(document->text, {.records = document->records})
                                      : Envelope::of(fetched.body, reading);
   if (fetched.may_report_error) TRY(check_no_error(envelope));
-  signs.hints = find_paging_hints(envelope, fetched.offered_link, paging.next);
+  signs.hints = find_paging_hints(envelope, fetched.offered_link, paging.next.value_or(Place()).path);
+  const std::array told{&signs.next, &signs.has_more, &signs.total, &signs.total_pages};
+  for (const auto& [place, value] : std::views::zip(paging.places(), told)) {
+    if (*place && fetched.receipt.headers.contains((*place)->header))
+      *value = {FieldValue::Kind::kString, fetched.receipt.headers.at((*place)->header)};
+  }
   if (reading_.format == decode::Format::kBytes) return page;
 
   std::string key;
@@ -42,6 +54,10 @@ Result<ReadPage> PageReader::read(const Fetched& fetched) const {
       fetched.body, reading, paths_,
       [&](std::int64_t position, std::span<const FieldValue> values) -> Status {
         if (paging.type == Paging::Type::kKeyset) signs.last_key = values.back();
+        const std::size_t first_flag = key_size_ + (source_.incremental ? 1 : 0) + (paging.stop_at ? 1 : 0);
+        for (const auto& [flag, value] : std::views::zip(flags_, values.subspan(first_flag))) {
+          if (value.has_value() && value.text == "true") page.partial_list = flag;
+        }
         if (key_size_ == 0 && !source_.incremental && !paging.stop_at) return {};
         key.clear();
         for (const FieldValue& value : values.first(key_size_)) key += value.json() + ",";
@@ -56,24 +72,27 @@ Result<ReadPage> PageReader::read(const Fetched& fetched) const {
       }));
   if (fetched.may_report_error && reading.format == decode::Format::kCsv)
     TRY(check_not_message(fetched.body, signs.summary.records));
-  if (signs.summary.is_single_object && paging.ends_at_empty_page() && !paging.has_more) {
+  if (signs.summary.is_single_object &&
+      (paging.ends_at_empty_page() || paging.type == Paging::Type::kScroll) && !paging.has_more &&
+      !paging.total_pages) {
     return fail(
         "it has one object where paging needs an array of records; set source.records to the array's path. "
         "It starts {}",
         excerpt(fetched.body, 200));
   }
 
-  const bool next_is_in_body = paging.type == Paging::Type::kCursor || paging.type == Paging::Type::kNextUrl;
-  if (!next_is_in_body && !paging.has_more && !paging.total) return page;
-  const Path nowhere{"", ""};
+  std::vector<Path> paths;
+  std::vector<FieldValue*> values;
+  for (const auto& [place, value] : std::views::zip(paging.places(), told)) {
+    if (!*place || !(*place)->is_in_body()) continue;
+    paths.push_back((*place)->path);
+    values.push_back(value);
+  }
+  if (paths.empty()) return page;
   TRY(converted);
-  const auto found =
-      TRY(decode::pick(document ? document->text : fetched.body,
-                       std::array{next_is_in_body ? paging.next : nowhere, paging.has_more.value_or(nowhere),
-                                  paging.total.value_or(nowhere)}));
-  if (next_is_in_body) signs.next = found[0];
-  signs.has_more = found[1];
-  signs.total = found[2];
+  for (const auto& [value, found] :
+       std::views::zip(values, TRY(decode::pick(document ? document->text : fetched.body, paths))))
+    *value = found;
   return page;
 }
 

@@ -19,20 +19,23 @@ struct ReadPage {
 
   PageSigns signs;              // but a link in them may still be relative
   std::vector<Record> records;  // only if there is a cursor, a key or a bound
+  Path partial_list;            // a flag of a child's list that is true in some record
 };
 
 // Judges a response by the source's format, records and paging. Thread-safe.
 class PageReader {
  public:
-  PageReader(const HttpSettings& source, const decode::Reading& reading, const std::vector<Path>& key);
+  PageReader(const HttpSettings& source, const decode::Reading& reading, const std::vector<Path>& key,
+             const std::vector<Path>& child_lists);
 
   Result<ReadPage> read(const Fetched& fetched) const;
 
  private:
   const HttpSettings& source_;
   const decode::Reading& reading_;
-  std::vector<Path> paths_;  // the key's, then the cursor's, the bound's and the keyset's
+  std::vector<Path> paths_;  // the key's, then the cursor's, the bound's, the flags' and the keyset's
   std::size_t key_size_;
+  std::vector<Path> flags_;  // that say that a child's list has more
 };
 
 }  // namespace tarn::crawl

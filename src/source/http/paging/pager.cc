@@ -27,9 +27,10 @@ Result<std::optional<bool>> read_flag(const FieldValue& flag) {
   return fail("paginate.has_more leads to {}, which is neither true nor false", excerpt(flag.json()));
 }
 
-// Servers say "no next page" with null, an empty string or false.
+// Servers say "no next page" with null, an empty string or false; in a header, with the word null.
 bool names_a_page(const FieldValue& next) {
-  return next.has_value() && !next.text.empty() && next.kind != FieldValue::Kind::kBoolean;
+  return next.has_value() && !next.text.empty() && next.text != "null" &&
+         next.kind != FieldValue::Kind::kBoolean;
 }
 
 }  // namespace
@@ -43,7 +44,8 @@ Pager::Pager(const Paging& paging, const FieldValue& position, std::int64_t coun
 }
 
 std::optional<FieldValue> Pager::predict(std::int64_t ahead) const {
-  if (!paging_.counts_records() || page_size_ == 0 || (total_ && count_ + ahead * page_size_ >= *total_)) {
+  if (!paging_.counts_records() || page_size_ == 0 || (total_ && count_ + ahead * page_size_ >= *total_) ||
+      (pages_left_ && ahead >= *pages_left_)) {
     return std::nullopt;
   }
   return number(*parse_integer(position_.text) + ahead * (paging_.type == Type::kPage ? 1 : page_size_));
@@ -54,7 +56,9 @@ Status Pager::advance(const PageSigns& page) {
   if (page.skipped && promised_) {
     return fail("a page that the one before it promised was skipped, so the listing is not whole");
   }
-  if (paging_.counts_records() && records > 0 && !visited_.insert(page.summary.fingerprint).second) {
+  const bool scrolls = paging_.type == Type::kScroll;
+  if ((paging_.counts_records() || scrolls) && records > 0 &&
+      !visited_.insert(page.summary.fingerprint).second) {
     return fail(
         "it has the same records as an earlier page. Either the server ignores `{}`, or it repeats its last "
         "page: correct paginate.param, or set paginate.has_more or paginate.total",
@@ -64,6 +68,7 @@ Status Pager::advance(const PageSigns& page) {
   page_size_ = std::max(page_size_, records);
   empty_pages_ = records == 0 ? empty_pages_ + 1 : 0;
   TRY(note_total(page));
+  TRY(note_total_pages(page));
   ++pages_;
   if (records > 0 && page.hints.total && (!least_total_ || page.hints.total_count < least_total_count_)) {
     least_total_ = page.hints.total;
@@ -73,6 +78,10 @@ Status Pager::advance(const PageSigns& page) {
   const std::optional<bool> has_more = TRY(read_flag(page.has_more));
   done_ = TRY(is_last(page, has_more));
   if (done_) {
+    if (pages_left_ > 0 && records > 0 && !page.skipped) {
+      return fail("the listing ends with {} still to come by paginate.total_pages; check `paginate`",
+                  count_of(*pages_left_, "page"));
+    }
     if (!has_more.has_value() && !page.skipped) TRY(check_nothing_follows(page));
     if (!total_ || count_ >= *total_) return {};
     return fail(
@@ -85,13 +94,15 @@ Status Pager::advance(const PageSigns& page) {
   }
   TRY(check_not_endless());
 
-  promised_ = has_more == true || !paging_.ends_at_empty_page();
+  promised_ = has_more == true || pages_left_ > 0 || !paging_.ends_at_empty_page();
   const FieldValue next = TRY(next_position(page));
-  if (paging_.counts_records() ? next == position_ : !visited_.insert(fingerprint(next.text)).second) {
+  if (!scrolls &&
+      (paging_.counts_records() ? next == position_ : !visited_.insert(fingerprint(next.text)).second)) {
     return fail("paging is in a cycle: it leads to {} again; {}", excerpt(next.json()),
                 paging_.type == Type::kKeyset
                     ? "if the server includes the key that it is sent, set paginate.add"
-                    : "if the server marks its last page, set paginate.has_more");
+                    : "if the server marks its last page, set paginate.has_more; if its token never changes, "
+                      "use `type: scroll`");
   }
   position_ = next;
   return {};
@@ -100,7 +111,8 @@ Status Pager::advance(const PageSigns& page) {
 Status Pager::check_not_endless() const {
   const std::int64_t usual = paging_.counts_records() ? kMaxNumberedPages : kMaxPages;
   const std::int64_t limit = paging_.max_pages > 0 ? paging_.max_pages : usual;
-  const bool is_within_total = paging_.max_pages == 0 && count_ < std::max(first_total_, least_total_count_);
+  const bool is_within_total =
+      paging_.max_pages == 0 && (count_ < std::max(first_total_, least_total_count_) || pages_left_ > 0);
   if (pages_ < limit || is_within_total) return {};
   return fail(
       "the listing has not ended after {}, the limit of paginate.max_pages. If it has no end, correct "
@@ -141,12 +153,15 @@ Status Pager::check_nothing_follows(const PageSigns& page) const {
                            is_only_page && starts_at_top && (is_cut || never_led_on) ? hints.pages : none}) {
     if (!hint) continue;
     std::string reason = "it is empty";
-    if (records > 0 && paging_.ends_at_empty_page()) {
+    if (pages_left_ == 0) {
+      reason = "paginate.total_pages is reached";
+    } else if (records > 0 && paging_.ends_at_empty_page()) {
       reason = is_cut ? "it is shorter than paginate.stop_below" : "paginate.total is reached";
     } else if (!paging_.ends_at_empty_page()) {
-      reason = paging_.next.empty()
+      reason = !paging_.next
                    ? "it has no Link header with a next page"
-                   : fmt::format("it has nothing at paginate.path, `{}`", decode::to_text(paging_.next));
+                   : fmt::format("it has nothing at paginate.{}, `{}`",
+                                 paging_.next->is_in_body() ? "path" : "header", paging_.next->text());
     }
     return fail("paging ends here, as {}, but {}; correct `paginate`, perhaps to `{{{}}}`", reason,
                 hint->said, hint->paging);
@@ -168,7 +183,7 @@ Status Pager::note_total(const PageSigns& page) {
   }
   const auto total = parse_scaled_integer(page.total.text);
   if (!total && (page.total.has_value() || page.summary.records > 0)) {
-    return fail("it has no count at `{}`; correct paginate.total", decode::to_text(*paging_.total));
+    return fail("it has no count at `{}`; correct paginate.total", paging_.total->text());
   }
   if (paging_.counts_records() && total_ && total < total_) {
     return fail(
@@ -182,18 +197,44 @@ Status Pager::note_total(const PageSigns& page) {
   return {};
 }
 
+Status Pager::note_total_pages(const PageSigns& page) {
+  if (!paging_.total_pages || page.skipped) return {};
+  const auto total = parse_scaled_integer(page.total_pages.text);
+  if (!total && pages_ == 0 && (page.total_pages.has_value() || page.summary.records > 0))
+    return fail("it has no count at `{}`; correct paginate.total_pages", paging_.total_pages->text());
+  if (total && paging_.counts_records() && *total < total_pages_) {
+    return fail(
+        "the count of pages fell from {} to {} during the crawl, so the listing shifted and may have a gap; "
+        "run with --recrawl",
+        total_pages_, *total);
+  }
+  if (total && (pages_ == 0 || paging_.counts_records())) total_pages_ = *total;
+  // A page's own number also holds where the listing was started in its middle.
+  std::int64_t taken = pages_ + 1;
+  if (paging_.type == Type::kPage)
+    taken = *parse_integer(position_.text) + (paging_.start.text == "0" ? 1 : 0);
+  if (paging_.type == Type::kOffset && page_size_ > 0)
+    taken = *parse_integer(position_.text) / page_size_ + 1;
+  pages_left_ = std::max<std::int64_t>(total_pages_ - taken, 0);
+  return {};
+}
+
 Result<bool> Pager::is_last(const PageSigns& page, std::optional<bool> has_more) const {
-  if (paging_.type == Type::kNone && has_more == true) {
+  if (paging_.type == Type::kNone && (has_more == true || pages_left_ > 0)) {
     return fail("it says that there is more; set paginate.type, so that the rest is fetched");
   }
   if (paging_.type == Type::kNone || page.skipped || has_more == false) return true;
+  if (pages_left_ == 0 && has_more != true && !names_a_page(page.next)) return true;
+  // Some servers give the token only once.
+  if (paging_.type == Type::kScroll && (names_a_page(page.next) || position_.has_value()))
+    return page.summary.records == 0 && has_more != true;
   if (!paging_.ends_at_empty_page()) {
     if (has_more == true && !names_a_page(page.next)) {
       return fail("it says that there is more, but names no next page; check `paginate`");
     }
     return !names_a_page(page.next);
   }
-  if (has_more == true) return false;
+  if (has_more == true || pages_left_ > 0) return false;
   return page.summary.records < std::max<std::int64_t>(paging_.short_page, 1) ||
          (paging_.counts_records() && count_ == total_);
 }
@@ -202,7 +243,7 @@ Result<FieldValue> Pager::next_position(const PageSigns& page) const {
   if (paging_.counts_records()) {
     return number(*parse_integer(position_.text) + (paging_.type == Type::kPage ? 1 : page.summary.records));
   }
-  if (paging_.type != Type::kKeyset) return page.next;
+  if (paging_.type != Type::kKeyset) return names_a_page(page.next) ? page.next : position_;
   if (page.summary.records == 0) return fail("it says that there is more, but has no record to go on from");
   if (!page.last_key.has_value()) {
     return fail("its last record has no `{}`; correct paginate.field", decode::to_text(paging_.field));

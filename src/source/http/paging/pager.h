@@ -18,6 +18,7 @@ struct PageSigns {
   decode::FieldValue next;      // a cursor, or a whole URL
   decode::FieldValue has_more;
   decode::FieldValue total;
+  decode::FieldValue total_pages;
   PagingHints hints;  // what it says in places that `paginate` does not name
 };
 
@@ -42,6 +43,7 @@ class Pager {
   Result<decode::FieldValue> next_position(const PageSigns& page) const;
   Result<bool> is_last(const PageSigns& page, std::optional<bool> has_more) const;
   Status note_total(const PageSigns& page);
+  Status note_total_pages(const PageSigns& page);
   Status check_not_endless() const;
   Status check_nothing_follows(const PageSigns& page) const;
 
@@ -53,6 +55,8 @@ class Pager {
   int empty_pages_ = 0;
   std::optional<std::int64_t> total_;
   std::int64_t first_total_ = 0;
+  std::optional<std::int64_t> pages_left_;  // by paginate.total_pages
+  std::int64_t total_pages_ = 0;
   std::optional<Hint> least_total_;  // of the hints; a listing may grow, or count only what is left
   std::int64_t least_total_count_ = 0;
   bool promised_ = false;  // the last page said that there is another

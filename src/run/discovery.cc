@@ -1,0 +1,44 @@
+#include "run/discovery.h"
+
+#include <algorithm>
+
+namespace tarn {
+namespace {
+
+bool is_current(const Project::Discoverer& asked, Timestamp now) {
+  const Pipeline& pipeline = asked.pipeline;
+  return asked.last && asked.last->source == asked.source && pipeline.schedule &&
+         asked.last->time >= pipeline.schedule->latest_finished(now - pipeline.delay).end;
+}
+
+}  // namespace
+
+Status discover_streams(const Lake& lake, const std::string& name, Discover when) {
+  auto asked = TRY(lake.project.discoverer(name));
+  if (!asked) return {};
+  const std::string file = asked->pipeline.name;
+  // A file's streams come due together, and the first one asks for all.
+  const auto lock = TRY(lake.lock("the streams of " + file));
+  asked = TRY(lake.project.discoverer(name));
+  if (!asked ||
+      (when == Discover::kIfDue && is_current(*asked, lake.clock.now()) && lake.project.pipeline(name)))
+    return {};
+
+  TRY(within(file, asked->pipeline.source->check()));
+  const Timestamp now = lake.clock.now();
+  DiscoveryRecord record{asked->source, now,
+                         std::make_shared<Discovery>(TRY(within(file + ": cannot discover its streams",
+                                                                asked->pipeline.source->discover())))};
+  const std::vector<std::string> found = record.names();
+  for (const std::string& known : asked->last ? asked->last->names() : std::vector<std::string>()) {
+    if (!std::ranges::contains(found, known) &&
+        !TRY(lake.runs.recent(fmt::format("{}.{}", file, known), 1)).empty())
+      record.gone.push_back(known);
+  }
+  const std::string uri = DiscoveryRecord::uri(lake.project.warehouse, file);
+  if (when != Discover::kUnstored) TRY(lake.store.put(uri, record.text()));
+  lake.project.files->set_discovery(uri, std::move(record), when != Discover::kUnstored);
+  return {};
+}
+
+}  // namespace tarn

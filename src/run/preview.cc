@@ -1,0 +1,127 @@
+#include "run/preview.h"
+
+#include <array>
+#include <map>
+#include <ranges>
+#include "base/posix.h"
+#include "base/text.h"
+#include "load/pending_load.h"
+#include "query/exact_result.h"
+#include "query/scan_sql.h"
+#include "query/working_folder.h"
+#include "run/slots.h"
+#include "stage/child_staging.h"
+#include "state/sqlite.h"
+#include "storage/local_store.h"
+#include "table/system_columns.h"
+
+namespace tarn {
+namespace {
+
+class Preview {
+ public:
+  Preview(const Lake& lake, const Lake& scratch, const PreviewRequest& request)
+      : lake_(lake), scratch_(scratch), request_(request) {}
+
+  Status run(const Pipeline& pipeline, const std::function<Status(PreviewedTable&)>& show) const {
+    const TableSettings table =
+        pipeline.table.value_or(TableSettings{TRY(TableName::parse("default.preview"))});
+    std::array crawls{OpenCrawl{TRY(crawl(pipeline, 0))}};
+    auto& [record, manifest, records] = crawls[0];
+    manifest = TRY(scratch_.folder_of(record).read_manifest());
+    const auto in_project = TRY(query::work_in(lake_.project.folder));
+    records = TRY(pipeline.source->open({manifest, scratch_.folder_of(record), {}, lake_}));
+
+    std::map<TableName, Table> bases;
+    for (const TableName& name : pipeline.table ? table.names() : std::vector<TableName>()) {
+      auto stored = TRY(lake_.catalog.find_table(lake_.branch, name));
+      if (!stored) continue;
+      stored->metadata.location = fmt::format("{}/tables/{}", scratch_.warehouse, name.text());
+      std::erase_if(stored->metadata.properties, [](const auto& property) {
+        return property.first.starts_with("write.") && property.first.ends_with("path");
+      });
+      bases.emplace(name, *std::move(stored));
+    }
+    const std::optional<Table> base =
+        bases.contains(table.name) ? std::optional(bases.at(table.name)) : std::nullopt;
+    const StageRequest staging{table, crawls, base};
+    const Staged staged = TRY(stage(scratch_, staging));
+    StagedChildren children;
+    TRY(stage_children(scratch_, staging, staged, bases, children));
+
+    TRY(show_table(table.name, staged, std::ssize(manifest.pages), show));
+    for (const StagedChild& child : children)
+      TRY(show_table(child.table.name, *child.staged, std::ssize(manifest.pages), show));
+    return {};
+  }
+
+ private:
+  // Into the scratch lake.
+  Result<CrawlRecord> crawl(const Pipeline& pipeline, int depth) const {
+    constexpr int kMaxDepth = 16;
+    if (depth > kMaxDepth)
+      return fail(ErrorKind::kUsage, "the for_each of {} leads round in a circle", pipeline.name);
+    TRY(pipeline.source->check());
+    const Timestamp now = std::chrono::floor<std::chrono::milliseconds>(lake_.clock.now());
+    const Timestamp usual =
+        pipeline.schedule ? pipeline.schedule->latest_finished(now - pipeline.delay).start : now;
+    if (request_.slot) TRY(check_is_slot(pipeline, *request_.slot));
+    const CrawlRecord record =
+        blank_crawl(scratch_, pipeline, pipeline.slot_at(request_.slot.value_or(usual)));
+
+    const budget::Gate gate(lake_.http, lake_.shared, lake_.clock, lake_.project.limits);
+    Extraction extraction{pipeline.name, record.run_id, record.span(), scratch_.folder_of(record), gate};
+    extraction.page_limit = request_.pages;
+    extraction.lake = &lake_;
+    // A parent is read from its beginning, so that there are items to show.
+    if (const auto last =
+            TRY(lake_.runs.last_before(pipeline.name, request_.slot.value_or(Timestamp::max())));
+        last && depth == 0)
+      extraction.previous = lake_.folder_of(*last);
+    if (!pipeline.parent().empty()) {
+      const Pipeline parent = TRY(lake_.project.pipeline(pipeline.parent()));
+      extraction.parents = {scratch_.folder_of(TRY(within(parent.name, crawl(parent, depth + 1))))};
+      extraction.parent_source = parent.source;
+    }
+    TRY(pipeline.source->crawl(extraction));
+    return record;
+  }
+
+  Status show_table(const TableName& name, const Staged& staged, std::int64_t pages,
+                    const std::function<Status(PreviewedTable&)>& show) const {
+    const StagedCrawl& crawl = staged.crawls[0];
+    const iceberg::TableMetadata& table = staged.edit.metadata();
+    PreviewedTable shown{name, table.schema().fields, pages, count_rows(crawl)};
+    std::erase_if(shown.columns, is_system_column);
+    for (const iceberg::DataFile& file : crawl.files.deleted) shown.deletes += file.record_count;
+    for (const decode::Reject& reject : crawl.findings.rejects)
+      shown.rejects.push_back(fmt::format("{}: {}", reject.place, reject.reason));
+
+    std::vector<std::string> names(
+        std::from_range, std::views::transform(
+                             shown.columns, [](const auto& field) { return query::quote_name(field.name); }));
+    if (names.empty()) names = {kRunIdColumn};
+    const auto connection = TRY(query::Connection::open(query::Connection::Memory::kLittle));
+    const std::string rows = TRY(query::scan_sql(scratch_.store, table, scan_of(crawl.files.rows)));
+    shown.rows = TRY(query::query_exactly(
+        *connection, fmt::format("SELECT {} FROM ({}) LIMIT {}", join(names, ", "), rows, request_.rows)));
+    return show(shown);
+  }
+
+  const Lake& lake_;
+  const Lake& scratch_;
+  const PreviewRequest& request_;
+};
+
+}  // namespace
+
+Status preview(const Lake& lake, const Pipeline& pipeline, const PreviewRequest& request,
+               const std::function<Status(PreviewedTable&)>& show) {
+  TemporaryFolder folder;
+  TRY(folder.make());
+  const auto scratch = TRY(
+      Backends::open({lake.project.folder, file_uri(folder.file("warehouse")), kInMemory, lake.project.s3}));
+  return within(pipeline.name, Preview(lake, scratch->lake(), request).run(pipeline, show));
+}
+
+}  // namespace tarn

@@ -1,0 +1,3 @@
+source:
+  command: [printf, '{"id": %d}\n', 1, 2, 3]
+table: shop.items

@@ -1,0 +1,1 @@
+tarn_layer(source/command USES source)

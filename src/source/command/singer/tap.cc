@@ -1,0 +1,53 @@
+#include "source/command/singer/tap.h"
+
+#include <array>
+#include "base/text.h"
+#include "source/command/singer/catalog.h"
+
+namespace tarn::command {
+
+std::vector<Template> Tap::templates() const {
+  std::vector<const Template*> in_config;
+  config.collect_templates(in_config);
+  std::vector<Template> all = program.templates();
+  for (const Template* text : in_config) all.push_back(*text);
+  return all;
+}
+
+Status Tap::run(const Variables& variables, std::vector<std::pair<std::string, std::string>> files,
+                std::vector<std::string> flags, const OutputReader& read) const {
+  for (const Template& text : templates()) remember_password_in(TRY(text.render(variables)));
+  files.emplace(files.begin(), "--config", TRY(config.render_json(variables)));
+  std::vector<PrivateFile> open;
+  std::vector<std::string> arguments;
+  for (const auto& [flag, text] : files)
+    arguments.append_range(std::array{flag, open.emplace_back(TRY(PrivateFile::of(text))).path()});
+  arguments.append_range(std::move(flags));
+  return run_program(program, variables, arguments, read);
+}
+
+Result<std::string> Tap::with_secrets(std::string json) const {
+  for (const Template& text : templates()) {
+    for (const auto& [label, value] : TRY(text.source().secrets())) {
+      const std::string quoted = json_string(value);
+      json = replace_all(std::move(json), label, quoted.substr(1, quoted.size() - 2));
+    }
+  }
+  return json;
+}
+
+Result<Discovery> Tap::discover(Slot slot) const {
+  constexpr std::size_t kMaxCatalogBytes = 256'000'000;
+  Discovery streams;
+  TRY(run({slot}, {}, has_discovery ? std::vector<std::string>{"--discover"} : std::vector<std::string>(),
+          [&](std::string& output, bool is_all) -> Result<bool> {
+            if (output.size() > kMaxCatalogBytes)
+              return rubbish(
+                  fmt::format("its catalog is over the limit of {}", format_bytes(kMaxCatalogBytes)));
+            if (is_all) streams = TRY(streams_in(without_secrets(output)));
+            return true;
+          }));
+  return streams;
+}
+
+}  // namespace tarn::command

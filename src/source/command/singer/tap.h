@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+#include "config/template_tree.h"
+#include "source/command/program.h"
+#include "source/source.h"
+
+namespace tarn::command {
+
+// A Singer tap, as a pipeline file gives it:
+// https://github.com/singer-io/getting-started/blob/master/docs/SPEC.md
+struct Tap {
+  Program program;
+  TemplateTree config;
+  bool has_discovery = true;
+  std::string catalog_flag = "--catalog";
+  Compression compression = Compression::kNone;
+
+  std::vector<Template> templates() const;
+
+  // With `--config`, and each of these flags with a private file of its text.
+  Status run(const Variables& variables, std::vector<std::pair<std::string, std::string>> files,
+             std::vector<std::string> flags, const OutputReader& read) const;
+
+  // Text that the tap has printed, fit to be stored; and the same as the tap printed it.
+  static std::string without_secrets(std::string text) {
+    return redact(std::move(text), Secrecy::kCredential);
+  }
+  Result<std::string> with_secrets(std::string json) const;
+
+  Result<Discovery> discover(Slot slot) const;
+};
+
+}  // namespace tarn::command
