@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Collection
+from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, chain
+from airflow.sdk import DAG, BaseOperator, TaskGroup, chain
 
 from tarn_airflow.project import Pipeline, Project
 from tarn_airflow.slots import slot_param
-from tarn_airflow.tasks import RunStage, WaitForInputs
+from tarn_airflow.tasks import DiscoverStreams, RunStage, WaitForInputs
 
 CRAWL_TIMEOUT = timedelta(minutes=30)
 
@@ -35,17 +36,18 @@ def pipeline_dags(
     crawl_timeout: timedelta = CRAWL_TIMEOUT,
     **options: Any,
 ) -> dict[str, DAG]:
-    """A DAG for each pipeline file, by its id: `prefix` and the pipeline's name. `options` go to each `DAG`.
+    """A DAG for each pipeline file, by its id: `prefix` and the file's name. `options` go to each `DAG`.
 
     Airflow finds the DAGs by itself; the caller need not keep them.
     """
     pipelines, dags = project.pipelines(), {}
-    for name in sorted(pipelines.keys() - set(exclude)):
+    groups = _groups([one for one in pipelines.values() if not {one.name, one.file} & set(exclude)])
+    for name, members in sorted(groups.items()):
         # An id that Airflow refuses would take down every DAG of the file.
         dag_id = re.sub(r"[^\w.-]|(?<=\.)\.", "_", prefix + name)[:240]
-        while dag_id != prefix + name and (dag_id in dags or dag_id.removeprefix(prefix) in pipelines):
+        while dag_id != prefix + name and (dag_id in dags or dag_id.removeprefix(prefix) in groups):
             dag_id += "_"
-        dags[dag_id] = _build(project, pipelines, name, dag_id, crawl_timeout, options)
+        dags[dag_id] = _build(project, pipelines, members, dag_id, crawl_timeout, options)
     return dags
 
 
@@ -57,22 +59,57 @@ def pipeline_dag(
     crawl_timeout: timedelta = CRAWL_TIMEOUT,
     **options: Any,
 ) -> DAG:
-    """The DAG of one pipeline. `options` go to `DAG`."""
+    """The DAG of one pipeline, or of a file's streams. `options` go to `DAG`."""
     pipelines = project.pipelines()
-    if name not in pipelines:
+    members = [pipelines[name]] if name in pipelines else _groups(pipelines.values()).get(name)
+    if not members:
         raise ValueError(f"there is no pipelines/{name}.yaml in {project.folder}")
-    return _build(project, pipelines, name, dag_id or name, crawl_timeout, options)
+    return _build(project, pipelines, members, dag_id or name, crawl_timeout, options)
+
+
+def _groups(pipelines: Collection[Pipeline]) -> dict[str, list[Pipeline]]:
+    """By the name of their DAG. A stream whose timing is not the usual one of its file has its own."""
+    files: dict[str, list[Pipeline]] = {}
+    for pipeline in pipelines:
+        files.setdefault(pipeline.file, []).append(pipeline)
+    groups: dict[str, list[Pipeline]] = {}
+    for file, members in files.items():
+        timings = [one.timing for one in members if not one.error]
+        usual = max(timings, key=timings.count, default=None)
+        for one in members:
+            groups.setdefault(file if one.error or one.timing == usual else one.name, []).append(one)
+    return groups
 
 
 def _build(
     project: Project,
     pipelines: dict[str, Pipeline],
-    name: str,
+    members: list[Pipeline],
     dag_id: str,
     crawl_timeout: timedelta,
     options: dict[str, Any],
 ) -> DAG:
-    pipeline, tasks = pipelines[name], list[BaseOperator]()
+    names = {one.name for one in members}
+    tasks: dict[str, list[BaseOperator]] = {}
+    # A broken pipeline keeps its id and its tasks, so that its history stays in view and can be run again.
+    with DAG(dag_id, **_dag_settings(members, options)) as dag:
+        for pipeline in members:
+            stream = pipeline.name.removeprefix(pipeline.file)[1:]
+            with TaskGroup(re.sub(r"[^\w-]", "_", stream)) if stream else nullcontext():
+                inputs = [pipelines[other] for other in pipeline.inputs if other not in names]
+                tasks[pipeline.name] = _tasks(project, pipeline, inputs, crawl_timeout)
+        for pipeline in members:
+            for other in names.intersection(pipeline.inputs):
+                # Airflow refuses a circle, which transforms that read each other would make.
+                if tasks[other][0] not in tasks[pipeline.name][0].get_flat_relatives(upstream=False):
+                    chain(tasks[other][-1], tasks[pipeline.name][0])
+    return dag
+
+
+def _tasks(
+    project: Project, pipeline: Pipeline, inputs: list[Pipeline], crawl_timeout: timedelta
+) -> list[BaseOperator]:
+    tasks = list[BaseOperator]()
 
     def add(kind: type[BaseOperator], task_id: str, **arguments: Any) -> None:
         arguments |= {"project": project, "pipeline": pipeline}
@@ -81,21 +118,23 @@ def _build(
         leader = (stages or tasks)[0].task_id if tasks else None
         tasks.append(kind(task_id=task_id, slot_from=leader, **arguments))
 
-    # A broken pipeline keeps its id and its tasks, so that its history stays in view and can be run again.
-    with DAG(dag_id, **_dag_settings(pipeline, options)) as dag:
-        if pipeline.timetable and pipeline.inputs:
-            add(WaitForInputs, "wait_for_inputs", inputs=[pipelines[other] for other in pipeline.inputs])
-        add(RunStage, "push_job", stage="crawl", flags=["--no-wait"])
-        timeout = f"{math.ceil(crawl_timeout.total_seconds())}s"
-        add(RunStage, "wait_for_completion", stage="crawl", flags=["--timeout", timeout])
-        add(RunStage, "publish_nessie_signal", stage="signal")
-        if pipeline.has_table:
-            add(RunStage, "load", stage="load")
-        chain(*tasks)
-    return dag
+    if pipeline.awaits_discovery:
+        add(DiscoverStreams, "discover_streams")
+        return tasks
+    if pipeline.timetable and inputs:
+        add(WaitForInputs, "wait_for_inputs", inputs=inputs)
+    add(RunStage, "push_job", stage="crawl", flags=["--no-wait"])
+    timeout = f"{math.ceil(crawl_timeout.total_seconds())}s"
+    add(RunStage, "wait_for_completion", stage="crawl", flags=["--timeout", timeout])
+    add(RunStage, "publish_nessie_signal", stage="signal")
+    if pipeline.has_table:
+        add(RunStage, "load", stage="load")
+    chain(*tasks)
+    return tasks
 
 
-def _dag_settings(pipeline: Pipeline, options: dict[str, Any]) -> dict[str, Any]:
+def _dag_settings(members: list[Pipeline], options: dict[str, Any]) -> dict[str, Any]:
+    pipeline = min(members, key=lambda one: one.error is not None)
     settings = {"description": pipeline.description, "start_date": pipeline.start, **options}
     settings["default_args"] = _TASK_DEFAULTS | options.get("default_args", {})
     settings["params"] = slot_param() | options.get("params", {})
@@ -103,12 +142,15 @@ def _dag_settings(pipeline: Pipeline, options: dict[str, Any]) -> dict[str, Any]
     # The file has the last word on these, since Tarn refuses runs that go against it.
     settings["schedule"] = pipeline.timetable
     settings["catchup"] = pipeline.catchup and settings["start_date"] is not None
-    if pipeline.is_chain:
+    if pipeline.file != pipeline.name:
+        settings["tags"].add(pipeline.file[:100])
+    if any(one.is_chain for one in members):
         settings["max_active_runs"] = 1
     if pipeline.paused:
         settings["is_paused_upon_creation"] = True
-    if pipeline.error:
+    if errors := "\n".join(one.error for one in members if one.error):
         settings["tags"].add("broken")
+        settings["doc_md"] = f"```\n{errors}\n```"
+    if pipeline.error:
         settings["description"] = "The pipeline file is broken, so nothing is scheduled"
-        settings["doc_md"] = f"```\n{pipeline.error}\n```"
     return settings

@@ -31,9 +31,10 @@ class TarnError(Exception):
 
 @dataclass(frozen=True)
 class Pipeline:
-    """What a DAG must know of a pipeline file. Of a broken one, only `name` and `error` are known."""
+    """What a DAG must know of a pipeline file. Of a broken one, only the first three are known."""
 
     name: str
+    file: str  # its own name, unless it is a stream
     error: str | None = None
     description: str | None = None
     timetable: SlotTimetable | None = None
@@ -45,12 +46,18 @@ class Pipeline:
     is_by_slot: bool = False
     parent: str | None = None
     inputs: tuple[str, ...] = ()
+    awaits_discovery: bool = False  # it stands for a file whose source has not yet named its streams
+
+    @property
+    def timing(self) -> tuple[object, ...]:
+        """Streams share a DAG if this is the same."""
+        return (self.timetable and self.timetable.serialize(), self.start, self.catchup, self.paused)
 
 
 def _pipeline(row: dict[str, Any]) -> Pipeline:
-    name = row["pipeline"]
+    name, file = row["pipeline"], row["file"]
     if not row["valid"]:
-        return Pipeline(name, row["error"])
+        return Pipeline(name, file, row["error"])
     timetable = None
     if row["schedule"]:
         try:
@@ -58,9 +65,10 @@ def _pipeline(row: dict[str, Any]) -> Pipeline:
                 row["schedule"], row["timezone"], timedelta(seconds=row["delay_seconds"])
             )
         except KeyError as error:  # Python may have an older list of time zones than Tarn.
-            return Pipeline(name, str(error))
+            return Pipeline(name, file, str(error))
     return Pipeline(
         name,
+        file,
         description=row["description"] or None,
         timetable=timetable,
         start=datetime.fromisoformat(row["start"]) if row["start"] else None,
@@ -71,6 +79,7 @@ def _pipeline(row: dict[str, Any]) -> Pipeline:
         is_by_slot=row["by_slot"],
         parent=row["parent"] or None,
         inputs=tuple(row["inputs"]),
+        awaits_discovery=row["awaits_discovery"],
     )
 
 
@@ -87,7 +96,7 @@ class Project:
         return f"Project({self.folder!r}, {self.tarn!r})"
 
     def pipelines(self) -> dict[str, Pipeline]:
-        """Reads the files, and calls no service. Raises TarnError only if the whole project is broken."""
+        """Reads the files, and calls no source. Raises TarnError only if the whole project is broken."""
         try:
             rows = self.call("validate")
         except TarnError as error:

@@ -61,6 +61,14 @@ class RunStage(_SlotTask):
         return dict(self.project.call("run", self.pipeline.name, *at, "--stage", self.stage, *self.flags))
 
 
+class DiscoverStreams(_SlotTask):
+    """Runs a whole file whose streams are not known yet. Each gets its tasks when the DAG is next parsed."""
+
+    def attempt(self, slot: datetime | None) -> dict[str, Any]:
+        at = ("--slot", slot.isoformat()) if slot else ()
+        return {"runs": self.project.call("run", self.pipeline.name, *at)}
+
+
 class WaitForInputs(_SlotTask):
     """Holds a scheduled transform, or a `for_each` child, until the pipelines that it reads have run."""
 

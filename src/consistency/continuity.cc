@@ -49,7 +49,7 @@ Result<std::optional<Blocker>> name_blocker(const Lake& lake, const Pipeline& pi
     const std::string name = other->successor.empty() ? other->name : other->successor;
     if (name == pipeline.name) return std::nullopt;
     if (is_import(name)) continue;
-    if (TRY(lake.project.pipeline_file(name)).empty()) {
+    if (TRY(lake.project.is_retired(name))) {
       blocker = {
           fmt::format("{0} has the rows of {1}, whose file is gone, and {2} could load them again. If it is "
                       "another source, restore that file with `paused: true`, or remove those rows with "

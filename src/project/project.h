@@ -95,6 +95,8 @@ struct Project {
   // The file that has the pipeline, or may have it and is broken. Relative to the project; empty if there is
   // none.
   Result<std::string> pipeline_file(const std::string& name) const;
+  // Whether no file has the pipeline, as also when the file of its name has come to have streams.
+  Result<bool> is_retired(const std::string& name) const;
   // Whether the name is not that of a file, but of a stream in one.
   Result<bool> is_stream(const std::string& name) const;
   // FILE of a stream FILE.STREAM; any other name as it is.

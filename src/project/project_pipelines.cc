@@ -245,6 +245,11 @@ Result<std::string> Project::pipeline_file(const std::string& name) const {
   return TRY(locate(*this, name)).file.path;
 }
 
+Result<bool> Project::is_retired(const std::string& name) const {
+  const Location at = TRY(locate(*this, name));
+  return at.file.path.empty() || (at.stream.empty() && at.file.pipelines() != std::vector{name});
+}
+
 Result<bool> Project::is_stream(const std::string& name) const {
   return !TRY(locate(*this, name)).stream.empty();
 }

@@ -1,6 +1,7 @@
 #include "run/preview.h"
 
 #include <array>
+#include <cstring>
 #include <map>
 #include <ranges>
 #include "base/posix.h"
@@ -13,6 +14,7 @@
 #include "stage/child_staging.h"
 #include "state/sqlite.h"
 #include "storage/local_store.h"
+#include "table/children.h"
 #include "table/system_columns.h"
 
 namespace tarn {
@@ -49,9 +51,8 @@ class Preview {
     StagedChildren children;
     TRY(stage_children(scratch_, staging, staged, bases, children));
 
-    TRY(show_table(table.name, staged, std::ssize(manifest.pages), show));
-    for (const StagedChild& child : children)
-      TRY(show_table(child.table.name, *child.staged, std::ssize(manifest.pages), show));
+    TRY(show_table(table.name, staged, nullptr, show));
+    for (const StagedChild& child : children) TRY(show_table(child.table.name, *child.staged, &staged, show));
     return {};
   }
 
@@ -87,25 +88,43 @@ class Preview {
     return record;
   }
 
-  Status show_table(const TableName& name, const Staged& staged, std::int64_t pages,
+  Status show_table(const TableName& name, const Staged& staged, const Staged* parent,
                     const std::function<Status(PreviewedTable&)>& show) const {
     const StagedCrawl& crawl = staged.crawls[0];
     const iceberg::TableMetadata& table = staged.edit.metadata();
-    PreviewedTable shown{name, table.schema().fields, pages, count_rows(crawl)};
+    PreviewedTable shown{name, table.schema().fields,
+                         std::ssize((parent ? *parent : staged).crawls[0].crawl->manifest.pages),
+                         count_rows(crawl)};
     std::erase_if(shown.columns, is_system_column);
     for (const iceberg::DataFile& file : crawl.files.deleted) shown.deletes += file.record_count;
     for (const decode::Reject& reject : crawl.findings.rejects)
       shown.rejects.push_back(fmt::format("{}: {}", reject.place, reject.reason));
 
-    std::vector<std::string> names(
-        std::from_range, std::views::transform(
-                             shown.columns, [](const auto& field) { return query::quote_name(field.name); }));
-    if (names.empty()) names = {kRunIdColumn};
+    std::vector<std::string> values;
+    for (const iceberg::Field& field : shown.columns) {
+      // A child's rows get their parent's key only when they are applied.
+      const bool is_link = parent && field.doc.starts_with(kParentKeyPrefix);
+      const std::string value = is_link
+                                    ? "parent." + query::quote_name(field.name.substr(std::strlen("parent_")))
+                                    : "own." + query::quote_name(field.name);
+      values.push_back(fmt::format("{} AS {}", value, query::quote_name(field.name)));
+    }
+    if (values.empty()) values = {"NULL"};
+    std::string rows = TRY(rows_of(staged)) + " own";
+    if (parent)
+      rows += fmt::format(" JOIN {0} parent USING ({1}, {2}) ORDER BY {1}, {2}, own._index",
+                          TRY(rows_of(*parent)), decode::kPageColumn, decode::kPositionColumn);
     const auto connection = TRY(query::Connection::open(query::Connection::Memory::kLittle));
-    const std::string rows = TRY(query::scan_sql(scratch_.store, table, scan_of(crawl.files.rows)));
     shown.rows = TRY(query::query_exactly(
-        *connection, fmt::format("SELECT {} FROM ({}) LIMIT {}", join(names, ", "), rows, request_.rows)));
+        *connection, fmt::format("SELECT {} FROM {} LIMIT {}", join(values, ", "), rows, request_.rows)));
     return show(shown);
+  }
+
+  Result<std::string> rows_of(const Staged& staged) const {
+    return "(" +
+           TRY(query::scan_sql(scratch_.store, staged.edit.metadata(),
+                               scan_of(staged.crawls[0].files.rows))) +
+           ")";
   }
 
   const Lake& lake_;

@@ -234,7 +234,7 @@ Status check_is_not_renamed(const Lake& lake, const Pipeline& pipeline) {
   // Unless some name has been given up, a crawl need not ask the catalog.
   bool is_possible = TRY(lake.pipelines().identity(pipeline.name)).id != pipeline.name;
   for (const std::string& name : TRY(lake.pipelines().names_with_crawls())) {
-    is_possible |= !is_import(name) && TRY(lake.project.pipeline_file(name)).empty();
+    is_possible |= !is_import(name) && TRY(lake.project.is_retired(name));
   }
   if (!is_possible) return {};
   const auto table = lake.catalog.find_table(lake.branch, pipeline.table->name);

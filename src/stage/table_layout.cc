@@ -185,8 +185,9 @@ Result<std::vector<Field>> plan_computed_columns(const LayoutRequest& request, c
     const Field* found = find_field(typed, column.name);
     if (!column.type && !is_sure && shapes.records.has_no_values()) found = nullptr;
     if (!found && !old) continue;
-    Field& field = fields.emplace_back(
-        Field{.name = column.name, .type = found ? found->type : old->type, .doc = "Computed by SQL"});
+    Field& field = fields.emplace_back(Field{.name = column.name,
+                                             .type = found ? found->type : old->type,
+                                             .doc = column.name + ", computed by SQL"});
     if (old)
       TRY(continue_stored(request, *old, column.type.has_value(),
                           is_sure || field.type.kind == iceberg::TypeKind::kDouble, field, layout));

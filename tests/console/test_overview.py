@@ -79,3 +79,15 @@ def test_a_wrong_address_says_what_is_wrong(tab, showcase):
     tab.open(showcase.server, "nowhere/%")
     link(page, "overview").click()
     expect(pipeline_rows(page)).to_have_count(4)
+
+
+def test_streams_stand_together_under_their_file(lake, tab):
+    rows = {"source": {"rows": [{"id": 1}]}}
+    lake.pipeline("shop", rows | {"table": "shop.{{ stream }}", "streams": {"a": None, "z": {"tabel": 1}}})
+    lake.pipeline("other", rows | {"table": "db.other"})
+    lake.tarn("run", "other", "shop.a")
+    with lake.serve("--no-scheduler") as server:
+        tab.page.goto(server.url)
+        pipelines = tab.page.get_by_role("list", name="Pipelines")
+        expect(pipelines.locator("h3, .pipeline-name a")).to_have_text(["shop", "shop.z", "shop.a", "other"])
+        expect(pipelines).to_contain_text("2 streams, 1 in trouble")

@@ -209,6 +209,20 @@ def _rows_that_change(shop):
             shop.run(name, day)
 
 
+def _discovered_streams(shop):
+    """A tap's catalog, schema and state, and a computed column."""
+    messages = [
+        {"type": "SCHEMA", "stream": "Notes", "schema": {"properties": {"id": {"type": "integer"}}}},
+        {"type": "RECORD", "stream": "Notes", "record": {"id": 1}},
+        {"type": "STATE", "value": {"bookmarks": {"Notes": 1}}},
+    ]
+    shop.lake.write("messages.jsonl", "".join(json.dumps(message) + "\n" for message in messages))
+    command = {"run": ["sh", "-c", "cat messages.jsonl"], "protocol": "singer", "discover": False}
+    table = {"name": "shop.{{ stream }}", "columns": {"next": {"sql": "id + 1"}}}
+    shop.lake.pipeline("tap", {"source": {"command": command}, "table": table})
+    shop.run("tap", 1)
+
+
 def _files_and_a_query(shop):
     shop.lake.pipeline("prices", {"source": {"files": "inbox/*.csv"}, "table": "shop.prices"})
     shop.lake.write("inbox/bolts.csv", "sku,cents\nbolt,10\n")
@@ -270,6 +284,7 @@ def fill(lake, api):
     _incremental_with_rejects(shop)
     _merged_behind_oauth(shop)
     _rows_that_change(shop)
+    _discovered_streams(shop)
     _files_and_a_query(shop)
     _paused_with_gaps(shop)
     _renamed_and_reset(shop)

@@ -280,6 +280,11 @@ CURSOR = {"http": {"url": URL}, "incremental": {"field": "id", "param": "after",
             {"delete_missing": True},
             "`new`",
         ),
+        (
+            {"http": {"url": URL + "/{{ item.id }}", "for_each": {"pipeline": "since", "as": "item"}}},
+            {"delete_missing": True},
+            "`since`",
+        ),
         ({"http": {"url": URL}}, {"mode": "append", "delete_when": "gone"}, "`merge` and `history`"),
         ({"http": {"url": URL}}, {"mode": "history", "deletes": "soft"}, "_valid_to"),
         ({"http": {"url": URL}}, {"delete_when": "gone AND"}, "syntax error"),
@@ -288,6 +293,7 @@ CURSOR = {"http": {"url": URL}, "incremental": {"field": "id", "param": "after",
 )
 def test_settings_that_are_refused(lake, source, table, message):
     lake.pipeline("new", {"source": CURSOR})
+    lake.pipeline("since", {"source": {"http": {"url": URL + "?since={{ slot.start }}"}}})
     lake.pipeline(
         "p",
         {
@@ -305,6 +311,17 @@ def test_nothing_else_may_load_a_table_whose_missing_keys_are_deleted(lake, api)
     lake.write("more.csv", "id\n2\n")
     assert "delete_missing" in lake.error("import", "more.csv", "--table", Feed.table, status=2)
     assert feed.values("id") == [1]
+
+
+def test_a_delete_is_seen_where_only_a_late_record_has_a_key_that_a_column_takes(lake):
+    table = {"name": "s.t", "mode": "merge", "key": "id", "delete_when": "isGone"}
+    lake.pipeline("p", {"source": {"files": "*.jsonl"}, "table": table})
+    lake.write("a.jsonl", '{"id": -1, "isGone": false}\n')
+    lake.tarn("run", "p")
+    filler = "".join(f'{{"id": {n}, "text": "{"x" * 200}"}}\n' for n in range(40_000))
+    lake.write("b.jsonl", filler + '{"id": -1, "isGone": true}\n')
+    lake.tarn("run", "p")
+    assert lake.column("SELECT min(id) FROM s.t") == [0]
 
 
 def test_unchanged_is_not_null(lake, api):

@@ -8,10 +8,14 @@ import ast
 import json
 import re
 import shutil
+import sys
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from doc_reader import Block, Page, Reader, is_dev_command
 from harness import ROOT, Reply
 from newcomer import commands, help_of, options_of, output_of, tool
@@ -140,7 +144,16 @@ def crawling(page, reader):
     assert lake.json("run", "paged", "--slot", SLOT)["pages"] == 2
     assert api.requests[-1].query["since"] == SLOT
 
-    lake.pipeline("issues", {"source": {"rows": [{"number": 7}, {"number": 8}]}})
+    reader.save(page.take("type: scroll"), "pipelines/logs.yaml")
+    hits = [[{"_id": "a"}], [{"_id": "b"}], []]
+    api.handler = lambda r: {"_scroll_id": "same", "hits": {"hits": hits.pop(0)}}
+    assert lake.json("run", "logs")["pages"] == 3
+    assert (api.requests[-1].target, json.loads(api.requests[-1].body)) == (
+        "/_search/scroll?scroll=5m",
+        {"scroll_id": "same"},
+    )
+
+    lake.pipeline("issues", {"source": {"rows": [{"number": n, "comments": 9 - n} for n in (7, 8, 9)]}})
     reader.save(page.take("for_each"), "pipelines/comments.yaml")
     api.handler = lambda r: [{"text": "hello"}] if r.path == "/issues/7/comments" else Reply(status=404)
     lake.tarn("run", "issues")
@@ -159,6 +172,71 @@ def crawling(page, reader):
 def tables(page, reader):
     with_trades(reader)
     assert "67000.5" in reader.run_python(page.take("StaticTable"))
+    reader.save(
+        page.take("sql: price"), "pipelines/lines.yaml", "source: {rows: [{price: 250, quantity: 2}]}\n"
+    )
+    reader.lake.tarn("run", "lines")
+    assert reader.lake.column("SELECT total FROM shop.lines") == [5]
+
+
+@walk("docs/streams.md")
+def streams(page, reader):
+    reader.lake.env["SHOP_KEY"] = "key"
+    reader.save(page.take("# pipelines/shop.yaml"))
+    reader.api.serve({"data": [{"id": n, "amount_refunded": n} for n in (0, 1)], "has_more": False})
+    assert "shop.customers: 2 rows" in reader.follow(page.take("tarn run shop"))[0]
+    assert [r.path for r in reader.api.requests if "refunds" in r.path] == ["/v1/invoices/1/refunds"]
+
+
+@walk("docs/auth.md")
+def auth(page, reader):
+    lake, api = reader.lake, reader.api
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()
+    )
+    lake.write("app.pem", key)
+    account = {"private_key": key.decode(), "client_email": "a@example.com", "token_uri": f"{api.url}/token"}
+    lake.write("account.json", json.dumps(account))
+    lake.env |= {"SHOP_PASSWORD": "password", "APP_CLIENT_ID": "client"}
+    tokens = {"session": {"token": "granted"}, "access_token": "granted", "token": "granted"}
+    api.handler = lambda r: tokens if r.method == "POST" else {"values": [[1]], "repositories": [{"id": 1}]}
+    reader.swaps["https://www.googleapis.com"] = api.url
+    reader.save(page.take("/sessions"), "pipelines/orders.yaml")
+    reader.save(page.take("# pipelines/sheet.yaml"))
+    reader.save(page.take("# pipelines/repositories.yaml"))
+    lake.tarn("run", "--all")
+    assert [r.headers["Authorization"] for r in api.requests if r.method == "GET"] == ["Bearer granted"] * 3
+
+
+@walk("docs/export-jobs.md")
+def export_jobs(page, reader):
+    job = {"id": 7, "state": "completed", "result": {"urls": ["/files/1"]}}
+    reader.api.handler = lambda r: b"id,name\n1,a\n" if r.path == "/files/1" else job
+    reader.save(page.take("# pipelines/events.yaml"))
+    reader.lake.tarn("run", "events")
+    assert reader.lake.rows("app.events") == [{"id": 1, "name": "a"}]
+
+
+@walk("docs/programs.md")
+def programs(page, reader):
+    lake, folder = reader.lake, Path(reader.lake.env["PATH"])
+    lake.env |= {"LEGACY_PASSWORD": "password", "CRM_KEY": "key"}
+    (folder / "python3").symlink_to(sys.executable)
+    lake.write("extract.py", "import json, sys; print(json.dumps({'day': sys.argv[1]}))")
+    reader.save(page.take("# pipelines/legacy.yaml"))
+    lake.tarn("run", "legacy", "--slot", "2026-03-27")
+    assert lake.column("SELECT day FROM legacy.orders") == ["2026-03-27"]
+
+    messages = [
+        json.dumps({"stream": stream, **message})
+        for stream in ("contacts", "Deals", "notes")
+        for message in ({"type": "SCHEMA", "schema": {}}, {"type": "RECORD", "record": {"id": 1}})
+    ]
+    (folder / "tap-crm").write_text(f"#!{sys.executable}\nprint(*{messages}, sep='\\n')\n")
+    (folder / "tap-crm").chmod(0o755)
+    reader.save(page.take("# pipelines/crm.yaml"))
+    reader.follow(page.take("tarn run crm"))
+    assert [t["name"] for t in lake.json("tables") if "crm" in t["name"]] == ["crm.contacts", "crm.deals"]
 
 
 @walk("docs/transforms.md")

@@ -51,6 +51,18 @@ def project(tmp_path_factory):
     }
     lake.pipeline("child", {"schedule": DAILY, "source": child})
     lake.pipeline("files", {"source": {"files": "*.csv"}, "table": {"name": "db.files"}})
+    items = {"url": NEVER_CALLED + "{{ order.id }}", "for_each": {"stream": "orders", "as": "order"}}
+    streams = {"orders": None, "items": {"source": {"http": items}}, "wrong": {"shedule": 1}}
+    lake.pipeline(
+        "shop",
+        {
+            "schedule": DAILY,
+            "source": {"http": {"url": NEVER_CALLED + "{{ stream }}"}},
+            "table": "shop.{{ stream }}",
+            "streams": streams | {"slow": {"schedule": "@yearly"}},
+        },
+    )
+    lake.pipeline("tap", {"schedule": DAILY, "source": {"command": {"run": "tap-x", "protocol": "singer"}}})
     lake.pipeline("left_out", ROWS)
     lake.pipeline("misspelt", {"shedule": DAILY, **ROWS})
     lake.pipeline("bad name!", ROWS)
@@ -104,6 +116,16 @@ def test_without_catching_up_the_first_run_is_the_latest_slot_whose_delay_has_pa
     assert start == datetime.fromisoformat(project.json("run", name)["slot"])
     assert datetime.fromisoformat(first["run_after"]) == end + timedelta(hours=delay) < NOW
     assert first["manual"] == first["interval"]
+
+
+def test_a_files_streams_are_task_groups_of_one_dag(dags):
+    shop = dags["shop"]
+    assert {task.split(".")[0] for task in shop["tasks"]} == {"orders", "items", "wrong"}
+    assert (shop["after"]["orders.push_job"], shop["after"]["items.push_job"]) == ([], ["orders.load"])
+    assert shop["slot_from"]["items.load"] == "items.push_job"
+    assert shop["runs"] and shop["tags"] == ["broken", "shop", "tarn"] and "shedule" in shop["doc_md"]
+    assert dags["shop.slow"]["tags"] == ["shop", "tarn"]
+    assert list(dags["tap"]["tasks"]) == ["discover_streams"]
 
 
 def test_no_slot_before_the_start_is_run(dags):

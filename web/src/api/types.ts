@@ -48,6 +48,8 @@ export interface Wait {
 
 export interface Pipeline {
   name: string;
+  /** Its own name, unless it is one of a file's streams. */
+  file: string;
   description: string | null;
   schedule: string | null;
   timezone: string | null;

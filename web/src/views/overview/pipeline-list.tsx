@@ -1,6 +1,7 @@
+import { Fragment } from "preact";
 import { useState } from "preact/hooks";
 import type { Pipeline } from "../../api";
-import { number } from "../../lib/format";
+import { count, number } from "../../lib/format";
 import { troubleFirst } from "../../lib/trouble";
 import { Empty } from "../../ui/feedback";
 import { Card } from "../../ui/page";
@@ -16,15 +17,36 @@ function matches({ name, table, description }: Pipeline, filter: string): boolea
   return words.every((word) => text.includes(word));
 }
 
+/** A file's streams stand together, in the place of the first of them. */
+function byFile(pipelines: Pipeline[]): Pipeline[] {
+  const files = [...new Set(pipelines.map(({ file }) => file))];
+  const places = new Map(files.map((file, place) => [file, place]));
+  return [...pipelines].sort((a, b) => (places.get(a.file) ?? 0) - (places.get(b.file) ?? 0));
+}
+
+function FileHeading({ file, pipelines }: { file: string; pipelines: Pipeline[] }) {
+  const streams = pipelines.filter((each) => each.file === file);
+  const troubled = streams.filter(({ ok }) => !ok).length;
+  return (
+    <li class="pipeline-file">
+      <h3>{file}</h3>
+      <span class="muted">
+        {count(streams.length, "stream")}
+        {troubled > 0 && `, ${number(troubled)} in trouble`}
+      </span>
+    </li>
+  );
+}
+
 export function PipelineList({ pipelines, now }: { pipelines: Pipeline[]; now: number }) {
   const [filter, setFilter] = useState("");
   const [scope, setScope] = useState<"all" | "trouble">("all");
   const [all, setAll] = useState(false);
 
   const troubled = pipelines.filter(({ ok }) => !ok);
-  const found = (scope === "all" ? pipelines : troubled)
-    .filter((each) => matches(each, filter))
-    .sort(troubleFirst);
+  const found = byFile(
+    (scope === "all" ? pipelines : troubled).filter((each) => matches(each, filter)).sort(troubleFirst),
+  );
 
   const controls = (
     <>
@@ -57,8 +79,13 @@ export function PipelineList({ pipelines, now }: { pipelines: Pipeline[]; now: n
         <span class="number">Rows</span>
       </div>
       <ul aria-label="Pipelines">
-        {found.slice(0, all ? undefined : PAGE_SIZE).map((pipeline) => (
-          <PipelineRow key={pipeline.name} pipeline={pipeline} now={now} />
+        {found.slice(0, all ? undefined : PAGE_SIZE).map((pipeline, i) => (
+          <Fragment key={pipeline.name}>
+            {pipeline.file !== pipeline.name && found[i - 1]?.file !== pipeline.file && (
+              <FileHeading file={pipeline.file} pipelines={pipelines} />
+            )}
+            <PipelineRow pipeline={pipeline} now={now} />
+          </Fragment>
         ))}
       </ul>
       {found.length === 0 && (

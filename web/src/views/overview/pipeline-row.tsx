@@ -38,7 +38,7 @@ export function PipelineRow({ pipeline, now }: { pipeline: Pipeline; now: number
   const open = ({ run_id }: Slot) => navigate(run_id ? to.run(run_id) : to.pipeline(name));
   return (
     <li class="pipeline-row">
-      <div class="pipeline-name">
+      <div class={`pipeline-name${pipeline.file === name ? "" : " stream"}`}>
         <a href={to.pipeline(name)}>{name}</a>
         <small>{table}</small>
       </div>
