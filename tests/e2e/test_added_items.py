@@ -37,7 +37,9 @@ def expected(**versions):
 def test_only_the_new_item_is_fetched_and_one_that_is_removed_keeps_its_rows(lake, api):
     listing(lake, api, "C", "B")
     status = lake.tarn("status", status=1).stdout
-    assert "3 slots" in status and "an item was added" in status and "tarn run items --stale" in status
+    assert "3 slots" in status
+    assert "an item was added" in status
+    assert "tarn run items --stale" in status
     lake.tarn("run", "items")
     assert sent(api, "symbol") == ["C"] * 3
     assert rows(lake) == expected(A=1, B=1, C=2)

@@ -45,7 +45,8 @@ def test_names_are_columns_earlier_ones_or_keys_of_the_record(lake):
     assert row.keys() == {"unit_count", "address", "sold", *columns}
     assert (row["price"], row["total"], row["city"]) == (Decimal("19.99"), Decimal("59.97"), "OSLO")
     assert (row["day"], row["slot"]) == (date(2024, 3, 2), datetime(2024, 4, 1, tzinfo=UTC))
-    assert row["parts"]["all"] == [3, 2] and row["code"].int == 3
+    assert row["parts"]["all"] == [3, 2]
+    assert row["code"].int == 3
     assert types(lake)["length"] == "long"
     load(lake, {"price": 100, "unitCount": 1})
     assert lake.column("SELECT sum(total) FROM db.t") == [Decimal("60.97")]
@@ -89,7 +90,8 @@ def test_the_type_follows_its_inputs(lake):
     define(lake, {"total": "price * 2", "note": "coalesce(a, b)"})
     load(lake)
     load(lake, {"price": 2, "a": None})
-    assert types(lake)["total"] == "long" and "note" not in types(lake)
+    assert types(lake)["total"] == "long"
+    assert "note" not in types(lake)
     load(lake, {"price": 0.25, "a": "late"})
     load(lake, {"price": 3})
     assert sorted((row["total"], row["note"]) for row in lake.rows("db.t")) == [
@@ -121,7 +123,8 @@ def test_mistakes_name_the_column(lake):
     for sql in ("sum(price)", "unnest([1, 2])"):
         define(lake, {"total": sql})
         assert "table.columns.total.sql" in lake.error("run", "p")
-    assert lake.json("tables")[0]["name"] == "scraper.signals" and len(lake.json("tables")) == 1
+    assert lake.json("tables")[0]["name"] == "scraper.signals"
+    assert len(lake.json("tables")) == 1
     define(lake, {"total": "prise * 2"})
     assert "`prise`, which no record has (did you mean `price`?)" in lake.tarn("run", "p").stderr
 

@@ -47,7 +47,8 @@ def test_a_mistake_names_its_line_and_shows_no_value(lake, api, content, message
     lake.write(".env", content)
     define(lake, api, params={"v": "${V}"})
     error = lake.error("run", "items", status=2)
-    assert message in error and SECRET not in error
+    assert message in error
+    assert SECRET not in error
 
 
 def test_the_environment_comes_first_and_the_default_last(lake, api):
@@ -73,9 +74,8 @@ def test_it_serves_tarn_yaml_and_its_secrets_stay_out_of_the_lake_and_its_backup
         for folder in (lake.folder / "elsewhere", lake.folder / "db", tmp_path / "copy")
         for path in folder.rglob("*")
     ]
-    assert len(stored) > 20 and not any(
-        SECRET.encode() in path.read_bytes() for path in stored if path.is_file()
-    )
+    assert len(stored) > 20
+    assert not any(SECRET.encode() in path.read_bytes() for path in stored if path.is_file())
 
 
 def test_git_sees_no_secret_and_no_data_after_init(lake):

@@ -38,8 +38,10 @@ def test_it_shows_the_rows_and_types_of_a_run_and_leaves_nothing(lake, api, tmp_
     assert shown["rows"][1] == {"id": 2, "price": Decimal("1.1"), "gone": False, "twice": 4}
     assert shown["children"][0]["rows"][0] == {"parent_id": 1, "_index": 0, "n": 2}
     text = lake.tarn("preview", "items").stdout
-    assert "api.items: 1 row, 1 delete, 1 reject from 1 page" in text and "api.items_lines: 1 row" in text
-    assert files(lake) == before and list(scratch.iterdir()) == []
+    assert "api.items: 1 row, 1 delete, 1 reject from 1 page" in text
+    assert "api.items_lines: 1 row" in text
+    assert files(lake) == before
+    assert list(scratch.iterdir()) == []
 
     lake.tarn("run", "items")
     loaded = [

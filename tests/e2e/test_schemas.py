@@ -1,7 +1,7 @@
 """The JSON Schemas say what Tarn's own readers do.
 
-Each mapping in a schema is reached in a file that has one wrong key there. Tarn's error lists the keys that it knows,
-and those must be the schema's. The same goes for each choice of words.
+Each mapping in a schema is reached in a file that has one wrong key there. Tarn's error lists the keys
+that it knows, and those must be the schema's. The same goes for each choice of words.
 """
 
 import copy
@@ -46,7 +46,7 @@ NEEDS = {
 
 
 def places(root, schema, path=(), refs=()):
-    """Each closed mapping and each choice of words, with the steps to it: (key, the value that picks a kind)."""
+    """Each closed mapping and each choice of words, with its path: pairs of a key and what picks its kind."""
     if ref := schema.get("$ref"):
         if ref != "#" and ref not in refs:
             yield from places(root, root["definitions"][ref.split("/")[-1]], path, (*refs, ref))

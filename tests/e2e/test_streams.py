@@ -73,12 +73,15 @@ def test_a_stream_that_fails_or_is_wrong_stops_only_what_depends_on_it(lake, sho
     shop.define({"orders": None, "items": shop.items(), "prices": {"tabel": 1}, "customers": None})
     shop.down = {"orders"}
     error = lake.error("run", "shop")
-    assert "shop.orders, shop.prices did not finish" in error and "leaving out shop.items" in error
-    assert "pipelines/shop.yaml:" in error and "stream prices: unknown key `tabel`" in error
+    assert "shop.orders, shop.prices did not finish" in error
+    assert "leaving out shop.items" in error
+    assert "pipelines/shop.yaml:" in error
+    assert "stream prices: unknown key `tabel`" in error
     assert shop.ids("customers") == [1]
 
     status = lake.tarn("status", "shop", status=1).stdout.splitlines()
-    assert status[2].split() == "shop 2 of 4 ok".split() and status[3].startswith("  shop.customers ")
+    assert status[2].split() == ["shop", "2", "of", "4", "ok"]
+    assert status[3].startswith("  shop.customers ")
     assert {
         one["file"] for one in json.loads(lake.tarn("status", "--json", status=1).stdout)["pipelines"]
     } == {"shop"}
@@ -249,7 +252,8 @@ def test_a_file_that_cannot_be_parsed_does_not_retire_its_streams(lake, shop):
     lake.pipeline("shop", "streams: [orders\n")
     assert "not valid YAML" in lake.error("run", "shop.orders", status=2)
     result = lake.tarn("status", status=1)
-    assert "shop is broken" in result.stderr and "no file" not in result.stdout
+    assert "shop is broken" in result.stderr
+    assert "no file" not in result.stdout
 
 
 def test_the_server_runs_the_streams_and_notices_a_new_one(lake, shop):
@@ -310,4 +314,6 @@ def test_a_backup_has_no_credential_of_a_stream(lake, shop, tmp_path):
     (restored.folder / "pipelines").rmdir()
     restored.tarn("restore", tmp_path / "copy")
     text = (restored.folder / "pipelines/shop.yaml").read_text()
-    assert "secret-key-1" not in text and "7f3a91" not in text and "key: id" in text
+    assert "secret-key-1" not in text
+    assert "7f3a91" not in text
+    assert "key: id" in text

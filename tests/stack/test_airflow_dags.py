@@ -123,7 +123,9 @@ def test_a_files_streams_are_task_groups_of_one_dag(dags):
     assert {task.split(".")[0] for task in shop["tasks"]} == {"orders", "items", "wrong"}
     assert (shop["after"]["orders.push_job"], shop["after"]["items.push_job"]) == ([], ["orders.load"])
     assert shop["slot_from"]["items.load"] == "items.push_job"
-    assert shop["runs"] and shop["tags"] == ["broken", "shop", "tarn"] and "shedule" in shop["doc_md"]
+    assert shop["runs"]
+    assert shop["tags"] == ["broken", "shop", "tarn"]
+    assert "shedule" in shop["doc_md"]
     assert dags["shop.slow"]["tags"] == ["shop", "tarn"]
     assert list(dags["tap"]["tasks"]) == ["discover_streams"]
 
