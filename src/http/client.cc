@@ -71,6 +71,11 @@ std::unexpected<Error> explain(CURLcode code, std::string_view detail, const Tra
     return fail("the server {} ({}); see source.http.client_cert",
                 transport.identity ? "refuses the client certificate" : "wants a client certificate", detail);
   }
+  // Under TLS 1.2 the same alert has other causes too.
+  if (!transport.identity && detail.contains("alert handshake failure")) {
+    return fail(ErrorKind::kTransient,
+                "{}; if the server wants a client certificate, set source.http.client_cert", detail);
+  }
   if (transport.identity && (code == CURLE_SSL_CERTPROBLEM || code == CURLE_BAD_FUNCTION_ARGUMENT)) {
     return fail(
         "cannot use the client certificate ({}); check source.http.client_cert, client_key and "

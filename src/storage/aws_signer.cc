@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "base/text.h"
 #include "storage/aws_sdk.h"
 
 namespace tarn {
@@ -14,7 +15,8 @@ class SdkSigner final : public AwsSigner {
  public:
   // A signature has the path escaped twice. It comes escaped once, so the SDK is told to add only one more.
   SdkSigner(const SigV4Settings& settings, std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials)
-      : credentials_(std::move(credentials)),
+      : is_s3_(settings.service == "s3"),
+        credentials_(std::move(credentials)),
         signer_(credentials_, settings.service.c_str(), settings.region,
                 Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Always, /*urlEscapePath=*/false) {}
 
@@ -28,7 +30,9 @@ class SdkSigner final : public AwsSigner {
                                                            {"DELETE", HttpMethod::HTTP_DELETE}};
     // The SDK would let the request go unsigned.
     if (current_keys(*credentials_).IsEmpty()) return fail("there are no AWS keys to sign with");
-    Aws::Http::Standard::StandardHttpRequest request(Aws::Http::URI(url), methods.at(method));
+    Aws::Http::URI uri(url);
+    if (is_s3_) uri.SetPath(percent_decode(uri.GetPath()));  // which alone has it escaped once
+    Aws::Http::Standard::StandardHttpRequest request(uri, methods.at(method));
     for (const auto& [name, value] : headers) request.SetHeaderValue(name, value);
     if (!body.empty()) request.AddContentBody(std::make_shared<std::stringstream>(body));
     if (!signer_.SignRequest(request)) return fail("AWS's SDK could not sign the request");
@@ -36,6 +40,7 @@ class SdkSigner final : public AwsSigner {
   }
 
  private:
+  const bool is_s3_;
   const std::shared_ptr<Aws::Auth::AWSCredentialsProvider> credentials_;
   const Aws::Client::AWSAuthV4Signer signer_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <set>
 #include "base/hash.h"
 #include "base/json.h"
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "config/credential_names.h"
 #include "http/header_values.h"
+#include "source/http/auth/credentials.h"
 #include "source/http/paging/envelope.h"
 
 namespace tarn::crawl {
@@ -19,21 +21,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using decode::FieldValue;
-
-// A link to a file is often good by itself, by a signature in its query.
-void hide_signatures(std::string_view text) {
-  constexpr std::size_t kMinLength = 16;
-  const std::string plain = replace_all(replace_all(std::string(text), "\\u0026", "&"), "\\/", "/");
-  for (const std::string_view part : split(plain, '"')) {
-    if (!part.contains('?') || !(part.starts_with("http") || part.starts_with('/'))) continue;
-    for (const std::string_view pair : split(part.substr(part.find('?') + 1), '&')) {
-      const std::string_view name = pair.substr(0, pair.find('='));
-      const std::string_view value = pair.substr(pair.find('=') + 1);
-      if (value.size() >= kMinLength || name == "sig" || secrecy_by_name(name) == Secrecy::kCredential)
-        remember_secret(value, kRedacted, Secrecy::kBackendKey);
-    }
-  }
-}
 
 // The variables of a request that are `root`, or values in it.
 std::vector<std::string> variables_under(const RequestTemplate& request, const std::string& root) {
@@ -58,6 +45,11 @@ struct Submission {
   Timestamp time;
   std::string location;
   std::map<std::string, std::string> values;  // JSON, by variable
+};
+
+struct FileIdentity {
+  std::string path;   // its URL without the query
+  std::string whole;  // all that the poll says of it
 };
 
 class JobRun {
@@ -256,6 +248,7 @@ class JobRun {
     }
 
     std::vector<JobFile> files;
+    std::vector<FileIdentity> identities;
     for (const std::string& json : TRY(listed_files(answer))) {
       JobFile file{.values = of_job};
       for (const std::string& name : variables_under(job_.download, "file"))
@@ -270,17 +263,37 @@ class JobRun {
             credential_sign(decode::parse_path(name).back(), false) == CredentialSign::kSure)
           remember_secret(value.text, kRedacted, Secrecy::kBackendKey);
       }
-      // Landed pages stay with their file, even if the next poll lists the files in another order.
       const std::string address =
           TRY(job_.download.url.render({variables_.slot, &file.values, variables_.cursor}));
       if (!link_name.empty()) file.link = address;
-      std::string identity = address.substr(0, address.find('?'));
-      for (const Template* text : job_.download.own_templates()) identity += text->source().source;
-      file.prefix = fmt::format("{}file-{:06}-{:08x}-", stem(), files.size() + 1,
-                                static_cast<std::uint32_t>(fingerprint(identity)));
+      identities.push_back({address.substr(0, address.find('?')), address + json});
       files.push_back(std::move(file));
     }
+    TRY(name_files(files, identities));
     return files;
+  }
+
+  // Landed pages stay with their file, even if the next poll signs the links anew or lists them in another
+  // order. Where the path does not tell files apart, one whose link has changed is downloaded again.
+  Status name_files(std::vector<JobFile>& files, const std::vector<FileIdentity>& identities) const {
+    std::string request;
+    for (const Template* text : job_.download.own_templates()) request += text->source().source;
+    std::map<std::string, int> files_at;
+    for (const FileIdentity& identity : identities) ++files_at[identity.path];
+    std::set<std::string> prefixes;
+    for (const auto& [file, identity] : std::views::zip(files, identities)) {
+      std::string text = request + (files_at[identity.path] == 1 ? identity.path : identity.whole);
+      for (; file.prefix.empty() || !prefixes.insert(file.prefix).second; text += '+')
+        file.prefix = fmt::format("{}file-{:016x}-", stem(), static_cast<std::uint64_t>(fingerprint(text)));
+    }
+
+    // Whoever reads the crawl's folder would otherwise find such a file twice.
+    const std::size_t length = stem().size() + std::string_view("file-0123456789abcdef-").size();
+    for (const std::string& landed : tools_.landing.stems_under(stem())) {
+      if (const std::string prefix = landed.substr(0, length); prefixes.insert(prefix).second)
+        TRY(tools_.landing.discard(prefix));
+    }
+    return {};
   }
 
   const ListingTools& tools_;

@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "http/header_values.h"
+#include "source/http/auth/credentials.h"
 #include "source/http/body.h"
 #include "source/http/throttling.h"
 
@@ -64,6 +65,7 @@ Result<Fetcher::Exchange> Fetcher::exchange(const PageAddress& address) {
 
     const auto location = result.response.headers.find("Location");
     if (!location || result.is_refused || !is_redirect(result.response.status)) return result;
+    if (source_.job) hide_signatures(*location);
     if (result.response.status < 307) {
       page.request.method = "GET";
       page.request.body.reset();
@@ -168,6 +170,7 @@ Result<Fetched> Fetcher::fetch(const PageAddress& address, const Judge& judge, c
       if (keep_bad && response.status < 500 && !response.body.empty()) {
         problem += fmt::format(" (kept as {})", TRY(keep_bad(response.body)));
       }
+      if (tried->is_refused && !tried->credential.empty()) problem += "; check the settings under auth";
       if (action == Action::kFail) return fail("{}", problem);
       // The gate then does the waiting, and postpones the run if that is too long.
       if (const auto told = http::moment_in(response.headers, "Retry-After", clock.now())) {

@@ -97,12 +97,13 @@ std::optional<raw::PendingBody> Landing::write_ahead(const std::string& stem, co
   return written ? std::optional(*std::move(written)) : std::nullopt;
 }
 
-std::string Landing::first_stem_under(const std::string& prefix) const {
+std::set<std::string> Landing::stems_under(const std::string& prefix) const {
+  std::set<std::string> found;
   for (const auto* stems : {&bodies_, &receipts_}) {
-    const auto found = stems->lower_bound(prefix);
-    if (found != stems->end() && found->first.starts_with(prefix)) return found->first;
+    for (auto at = stems->lower_bound(prefix); at != stems->end() && at->first.starts_with(prefix); ++at)
+      found.insert(at->first);
   }
-  return "";
+  return found;
 }
 
 Status Landing::discard(const std::string& prefix) const {

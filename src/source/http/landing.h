@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "raw/page_body.h"
@@ -29,8 +30,8 @@ class Landing {
   std::optional<raw::PendingBody> write_ahead(const std::string& stem, const Fetched& fetched) const;
 
   bool has(const std::string& stem) const { return bodies_.contains(stem) || receipts_.contains(stem); }
-  // Among those of earlier attempts; empty if there is none.
-  std::string first_stem_under(const std::string& prefix) const;
+  // Of earlier attempts.
+  std::set<std::string> stems_under(const std::string& prefix) const;
 
   // Deletes pages that can never be part of a whole listing. Their stems are not used again.
   Status discard(const std::string& prefix) const;

@@ -217,8 +217,9 @@ class ListingCrawl {
   }
 
   Result<bool> admit(const ReadPage::Record& record) {
-    // A record that is added at the top pushes others onto the next page, and leaves no gap.
-    if (paging_.counts_records() && cursor_ &&
+    // A record that is added at the top pushes others onto the next page, and leaves no gap. A link may
+    // be to a page's number too.
+    if ((paging_.counts_records() || paging_.follows_links()) && cursor_ &&
         tools_.source.incremental->order == Incremental::Order::kNewestFirst) {
       const bool is_unique =
           record.key != 0 || (!is_undated(record.cursor) &&
@@ -301,9 +302,9 @@ struct Walk {
   Status scroll(const std::string& prefix, const PageAddress& first, const std::stop_token& stop) {
     constexpr std::size_t kIdLength = 8;
     const std::string scrolls = prefix + "scroll-";
-    std::string id = tools.landing.first_stem_under(scrolls);
-    const bool is_resumed = !id.empty();
-    if (is_resumed) id = id.substr(scrolls.size(), kIdLength);
+    const std::set<std::string> landed = tools.landing.stems_under(scrolls);
+    const bool is_resumed = !landed.empty();
+    std::string id = is_resumed ? landed.begin()->substr(scrolls.size(), kIdLength) : "";
     const std::optional<CursorTracker> before = cursor;
     for (int attempt = is_resumed ? 0 : 1;; ++attempt) {
       if (attempt > 0) id = random_hex(kIdLength);

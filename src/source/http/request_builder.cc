@@ -25,10 +25,20 @@ Status add_body(const Template& text, const Variables& variables, http::Request&
   return {};
 }
 
+// The cursor alone is left out while there is none.
+bool is_sent(const Template& value, const Variables& variables) {
+  return value.sole_variable() != kCursorVariable || value.render_json(variables) != "null";
+}
+
 Status add_body(const TemplateTree& tree, const Variables& variables, http::Request& request) {
   if (!request.headers.find("Content-Type")) request.headers.add("Content-Type", "application/json");
-  const bool is_form = request.headers.find("Content-Type")->contains("urlencoded");
-  request.body = TRY(is_form ? tree.render_form(variables) : tree.render_json(variables));
+  if (!request.headers.find("Content-Type")->contains("urlencoded")) {
+    request.body = TRY(tree.render_json(variables));
+    return {};
+  }
+  TemplateTree form = tree;
+  std::erase_if(form.children, [&](const TemplateTree& field) { return !is_sent(field.text, variables); });
+  request.body = TRY(form.render_form(variables));
   return {};
 }
 
@@ -42,14 +52,11 @@ Status add_body(const decltype(RequestTemplate::body)& body, const Variables& va
 
 Status add_parameters_and_headers(const RequestTemplate& asked, const Variables& variables,
                                   http::Request& request) {
-  const auto is_sent = [&](const Template& value) {
-    return value.sole_variable() != kCursorVariable || value.render_json(variables) != "null";
-  };
   for (const auto& [name, value] : asked.parameters) {
-    if (is_sent(value)) request.url.add_parameter(name, TRY(value.render(variables)));
+    if (is_sent(value, variables)) request.url.add_parameter(name, TRY(value.render(variables)));
   }
   for (const auto& [name, value] : asked.headers) {
-    if (is_sent(value)) request.headers.add(name, TRY(value.render(variables)));
+    if (is_sent(value, variables)) request.headers.add(name, TRY(value.render(variables)));
   }
   return {};
 }
@@ -84,6 +91,17 @@ Result<http::Url> restore_link(const HttpSettings& source, const Variables& vari
                                   fmt::format("{}={}", name, value.source));
   }
   return restored;
+}
+
+// A later page of a job's file may repeat what was hidden of the link to its first.
+void restore_signatures(const http::Url& first, http::Url& next) {
+  if (first.origin() != next.origin()) return;
+  std::string query = "&" + next.query;
+  for (const std::string_view pair : split(first.query, '&')) {
+    query = replace_all(std::move(query), fmt::format("&{}={}", pair.substr(0, pair.find('=')), kRedacted),
+                        fmt::format("&{}", pair));
+  }
+  next.query = query.substr(1);
 }
 
 }  // namespace
@@ -164,7 +182,9 @@ Result<PageRequest> build_request(const HttpSettings& source, const PageAddress&
     if (parameter.in_body && tree) return tree->set(decode::parse_path(parameter.name), value.json());
     request.url.set_parameter(parameter.name, value.text);
   };
-  if (source.incremental && source.incremental->parameter && !address.request)
+  if (source.incremental && source.incremental->parameter && !address.request &&
+      (address.is_first ||
+       !std::ranges::contains(paging.first_page_only, source.incremental->parameter->name)))
     put(*source.incremental->parameter, variables.cursor.value);
   for (const std::string& name : address.is_first ? std::vector<std::string>() : paging.first_page_only) {
     request.url.remove_parameter(name);
@@ -175,7 +195,9 @@ Result<PageRequest> build_request(const HttpSettings& source, const PageAddress&
 
   PageRequest built{std::move(request), home};
   if (paging.follows_links() && address.position.has_value()) {
-    TRY(built.redirect(TRY(restore_link(source, variables, built.request.url, address.position.text, home))));
+    http::Url next = TRY(restore_link(source, variables, built.request.url, address.position.text, home));
+    if (address.request) restore_signatures(built.request.url, next);
+    TRY(built.redirect(next));
   } else if (is_link) {
     TRY(built.redirect(http::Url(built.request.url)));
   }

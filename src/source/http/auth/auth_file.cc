@@ -106,7 +106,7 @@ Result<Auth> read_jwt(const YamlNode& auth) {
     jwt.algorithm = jwt_algorithms()[TRY(node.choice<std::size_t>(names))];
   }
   if (const auto node = auth["key_id"]) jwt.key_id = TRY(node.secret());
-  if (const auto node = auth["lifetime"]) jwt.lifetime = TRY(node.duration(std::chrono::seconds(1)));
+  if (const auto node = auth["lifetime"]) jwt.lifetime = TRY(node.duration(std::chrono::seconds(5)));
   if (const auto node = auth["token_url"]) jwt.token_url = TRY(node.secret());
   const auto read_text = [](const YamlNode& node) { return node.text_template(); };
   for (const YamlNode& claim : TRY(auth["claims"].entries()))

@@ -102,8 +102,8 @@ Result<std::string> Authenticator::apply(http::Request& request) {
 }
 
 Status Authenticator::sign_for_aws(const AwsAuth& aws, http::Request& request) {
-  const std::string service = TRY(aws.service.reveal());
   if (const std::scoped_lock lock(mutex_); !signer_) {
+    const std::string service = TRY(aws.service.reveal());
     const std::string region = TRY(aws.region.reveal());
     signer_ = TRY(AwsSigner::open({service, region, aws.keys}));
   }
@@ -118,11 +118,9 @@ Status Authenticator::sign_for_aws(const AwsAuth& aws, http::Request& request) {
       request.url.add_parameter(plain(pair.substr(0, equals)),
                                 plain(pair.substr(std::min(equals + 1, pair.size()))));
   }
-  http::Url signed_url = request.url;
-  if (service == "s3") signed_url.path = percent_decode(signed_url.path);  // which alone escapes it only once
   const AwsSigner::Headers headers(request.headers.begin(), request.headers.end());
   for (const auto& [name, value] :
-       TRY(signer_->sign(request.method, signed_url.text(), headers, request.body.value_or("")))) {
+       TRY(signer_->sign(request.method, request.url.text(), headers, request.body.value_or("")))) {
     if (name == "x-amz-security-token") remember_secret(value, kRedacted, Secrecy::kCredential);
     request.headers.set(name, value);
   }

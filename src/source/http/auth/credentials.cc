@@ -54,6 +54,22 @@ std::map<std::string, CredentialSign> credentials_in_item(const HttpSettings& so
   return std::move(all.found);
 }
 
+void hide_signatures(std::string_view text) {
+  constexpr std::size_t kMinLength = 16;
+  const std::string plain = replace_all(replace_all(std::string(text), "\\u0026", "&"), "\\/", "/");
+  for (const std::string_view part : split(plain, '"')) {
+    if (!part.contains('?') || !(part.starts_with("http") || part.starts_with('/'))) continue;
+    for (const std::string_view pair : split(part.substr(part.find('?') + 1), '&')) {
+      const std::string_view name = pair.substr(0, pair.find('='));
+      const std::string_view value = pair.substr(pair.find('=') + 1);
+      if (value.size() < kMinLength && name != "sig" && secrecy_by_name(name) != Secrecy::kCredential)
+        continue;
+      remember_secret(value, kRedacted, Secrecy::kBackendKey);
+      remember_secret(percent_decode(value), kRedacted, Secrecy::kBackendKey);  // as a refusal repeats it
+    }
+  }
+}
+
 std::string item_secret_label(const std::string& name) { return "${" + name + "}"; }
 
 std::vector<std::pair<std::string, SecretText>> credentials_in_url(const HttpSettings& source) {

@@ -19,4 +19,7 @@ std::string item_secret_label(const std::string& name);
 // Those that are written into the URL's query, by parameter.
 std::vector<std::pair<std::string, SecretText>> credentials_in_url(const HttpSettings& source);
 
+// A link to a file is often good by itself, by a signature in its query. `text` is a link, or JSON with some.
+void hide_signatures(std::string_view text);
+
 }  // namespace tarn::crawl

@@ -125,12 +125,11 @@ Result<JwtParts> jwt_parts(const JwtAuth& settings) {
   return parts;
 }
 
-Result<std::string> make_jwt(const SigningKey& key, JwtParts parts, Timestamp now, Duration lifetime) {
+Result<std::string> make_jwt(const SigningKey& key, JwtParts parts, Timestamp issued, Timestamp end) {
   Json header{{"alg", key.algorithm()}, {"typ", "JWT"}};
   if (!parts.key_id.empty()) header["kid"] = parts.key_id;
-  // A server whose clock is behind would take it for one from the future.
-  parts.claims["iat"] = to_millis(now - std::min<Duration>(lifetime / 5, 1min)) / 1000;
-  parts.claims["exp"] = (to_millis(now + lifetime) + 999) / 1000;
+  parts.claims["iat"] = to_millis(issued) / 1000;
+  parts.claims["exp"] = to_millis(end) / 1000;
   if (!parts.token_url.empty()) parts.claims.emplace("jti", random_hex(32));
   const std::string message = to_base64url(dump(header)) + "." + to_base64url(dump(parts.claims));
   return message + "." + to_base64url(TRY(key.sign(message)));
@@ -151,8 +150,12 @@ Result<Grant> jwt_grant(const JwtAuth& settings, const TokenClient& client) {
               parts.token_url.empty() ? "" : parts.pem};
   grant.request = [=, lifetime = settings.lifetime](const std::string& /*refresh_token*/) -> Result<Tokens> {
     const Timestamp now = client.gate.clock().now();
-    Tokens own{TRY(make_jwt(key, parts, now, lifetime))};
-    own.last(now, lifetime);
+    // A server whose clock is behind would take it for one from the future. Its limit is on exp - iat.
+    const Timestamp issued =
+        std::chrono::floor<std::chrono::seconds>(now - std::min<Duration>(lifetime / 5, 1min));
+    const Timestamp end = std::chrono::floor<std::chrono::seconds>(issued + lifetime);
+    Tokens own{TRY(make_jwt(key, parts, issued, end))};
+    own.last(now, end - now);
     if (parts.token_url.empty()) return own;
     remember_secret(own.access, kRedacted, Secrecy::kCredential);
     http::Url form;

@@ -30,7 +30,7 @@ std::optional<Timestamp> moment_of(const std::string& text, Timestamp now) {
   return http::moment_in(one, "Expires", now);
 }
 
-// Returns when the last of them expires, if each says so.
+// Returns when the last of the session's own expires, if each says so.
 std::optional<Timestamp> take_cookies(const http::Headers& headers, Timestamp now, Tokens& tokens) {
   std::map<std::string, std::pair<std::string, Timestamp>> cookies;
   for (const auto& [name, value] : headers) {
@@ -49,10 +49,10 @@ std::optional<Timestamp> take_cookies(const http::Headers& headers, Timestamp no
   Timestamp last = now;
   for (const auto& [cookie, end] : std::views::values(cookies)) {
     if (end > now) kept.push_back(cookie);
-    last = std::max(last, end);
+    if (is_session_cookie(cookie)) last = std::max(last, end);
   }
   tokens.cookies = join(kept, "; ");
-  return last == Timestamp::max() ? std::nullopt : std::optional(last);
+  return last == now || last == Timestamp::max() ? std::nullopt : std::optional(last);
 }
 
 // The body is never quoted, as it holds the token.

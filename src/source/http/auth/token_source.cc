@@ -33,19 +33,21 @@ Status store_tokens(const budget::Gate& gate, const std::string& key, const std:
 void remember_tokens(const Tokens& tokens) {
   for (const std::string& token : {tokens.access, tokens.refresh})
     remember_secret(token, kRedacted, Secrecy::kCredential);
-  // Beside a session's id there may be a language or an address, which the data has too.
-  constexpr std::size_t kMinIdLength = 16;
   for (const std::string_view cookie : split(tokens.cookies, ';')) {
-    const std::string_view name = trim(cookie.substr(0, cookie.find('=')));
-    const std::string_view value = cookie.substr(cookie.find('=') + 1);
-    const bool is_session = credential_sign(name, true) != CredentialSign::kNone ||
-                            ascii_lower(name).ends_with("sid") ||
-                            (value.size() >= kMinIdLength && !percent_decode(value).contains('@'));
-    remember_secret(value, kRedacted, is_session ? Secrecy::kCredential : Secrecy::kSetting);
+    remember_secret(cookie.substr(cookie.find('=') + 1), kRedacted,
+                    is_session_cookie(cookie) ? Secrecy::kCredential : Secrecy::kSetting);
   }
 }
 
 }  // namespace
+
+bool is_session_cookie(std::string_view cookie) {
+  constexpr std::size_t kMinIdLength = 16;
+  const std::string_view name = trim(cookie.substr(0, cookie.find('=')));
+  const std::string_view value = cookie.substr(cookie.find('=') + 1);
+  return credential_sign(name, true) != CredentialSign::kNone || ascii_lower(name).ends_with("sid") ||
+         (value.size() >= kMinIdLength && !percent_decode(value).contains('@'));
+}
 
 void Tokens::last(Timestamp from, Duration lifetime) {
   renew_at = from + lifetime - std::min<Duration>(lifetime / 5, 1min);

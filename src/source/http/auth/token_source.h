@@ -8,6 +8,9 @@
 
 namespace tarn::crawl {
 
+// For NAME=VALUE. Beside a session's id there may be a language or an address, which the data has too.
+bool is_session_cookie(std::string_view cookie);
+
 struct Tokens {
   std::string access;
   std::string refresh;

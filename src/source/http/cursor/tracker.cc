@@ -55,7 +55,8 @@ CursorValue CursorTracker::first_wanted() const {
 }
 
 Status CursorTracker::check_may_lack_field() const {
-  if (settings_->nulls != Incremental::Nulls::kUnstated || floor_ || greatest_) return {};
+  const bool has_met_field = floor_ || greatest_ || end_ || !ahead_.empty() || !guessed_.empty();
+  if (settings_->nulls != Incremental::Nulls::kUnstated || has_met_field) return {};
   return fail(
       "no record has `{}`; correct incremental.field, or if the API leaves it out of some, set "
       "incremental.nulls: load",
