@@ -1,36 +1,11 @@
 """The examples of common API shapes, each run against an imitation of its API on loopback."""
 
-import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
-from urllib.parse import urlencode
 
 import pytest
-from harness import ROOT, Reply
-
-KEY = "CANARY7f3a91"
-MARCH = datetime(2024, 3, 1, tzinfo=UTC)
-MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
-
-
-def install(name, lake, api, handler):
-    """Copies the example, with the imitation's host in its URLs and its limits."""
-    folder = ROOT / "examples" / name
-    texts = {path.relative_to(folder): path.read_text() for path in folder.rglob("*.yaml")}
-    (host,) = set(re.findall(r"\w+://([^/\s]+)", "".join(texts.values())))
-    assert f"\n  {host}:" in (folder / "tarn.yaml").read_text()
-    for path, text in texts.items():
-        lake.write(path, text.replace(f"https://{host}", api.url).replace(host, api.host))
-        lake.env |= dict.fromkeys(re.findall(r"\$\{(\w+)\}", text), KEY)
-    api.handler = handler
-
-
-def stamp(time):
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def table(lake, name):
-    return sorted(tuple(row.values()) for row in lake.rows(name))
+from harness import Reply
+from imitating import DAY, HOUR, KEY, MARCH, MINUTE, install, stamp, table
 
 
 def asked(api, parameter):
@@ -64,119 +39,6 @@ def test_binance_klines_fill_each_day_exactly(lake, api):
         for symbol in ("BTCUSDT", "ETHUSDT")
         for time in (MARCH + n * MINUTE for n in range(2 * 1440))
     ]
-
-
-class GitHub:
-    """Issue n last changed at hour n. Issue 1 has 130 comments, and issue 2 has one."""
-
-    def __init__(self, url, count):
-        self.url, self.issues, self.comments, self.deleted = url, {}, {}, set()
-        for number in range(1, count + 1):
-            self.change(number, "open", MARCH + number * HOUR)
-        for n in range(131):
-            self.comment(n, 1 if n < 130 else 2, "first", MARCH)
-
-    @staticmethod
-    def record(identity, time, **fields):
-        times = {"created_at": stamp(MARCH), "updated_at": stamp(time)}
-        return {"id": 3_000_000_000 + identity, "user": {"login": "octocat", "id": 1}, **times, **fields}
-
-    def change(self, number, state, time):
-        self.issues[number] = self.record(number, time, number=number, title=f"#{number}", state=state)
-
-    def comment(self, identity, number, body, time):
-        self.comments.setdefault(number, {})[identity] = self.record(identity, time, body=body)
-
-    def __call__(self, request):
-        if request.headers["Authorization"] != f"Bearer {KEY}" or not request.headers["User-Agent"]:
-            return Reply({"message": "Bad credentials"}, 401)
-        query = request.query
-        rest = re.fullmatch(r"/(?:repos/octocat/Hello-World|repositories/1)(/issues.*)", request.path)[1]
-        if child := re.fullmatch(r"/issues/(\d+)/comments", rest):
-            if int(child[1]) in self.deleted:
-                return Reply({"message": "This issue was deleted"}, 410)
-            records = list(self.comments.get(int(child[1]), {}).values())
-        else:
-            records = [
-                issue
-                for issue in self.issues.values()
-                if query.get("state", "open") in ("all", issue["state"])
-                and issue["updated_at"] > query.get("since", "")
-            ]
-            field = query.get("sort", "created") + "_at"
-            records.sort(key=lambda issue: issue[field], reverse=query.get("direction") != "asc")
-        page, size = int(query.get("page", 1)), min(int(query.get("per_page", 30)), 100)
-        reset = int(request.time) + 3600
-        headers = {"x-ratelimit-remaining": 4000, "x-ratelimit-reset": reset}
-        if page * size < len(records):
-            following = f"{self.url}/repositories/1{rest}?{urlencode(query | {'page': page + 1})}"
-            headers["link"] = f'<{following}>; rel="next"'
-        return Reply(records[(page - 1) * size : page * size], headers=headers)
-
-    def check(self, lake):
-        def times(record):
-            return MARCH, datetime.fromisoformat(record["updated_at"])
-
-        assert table(lake, "github.issues") == sorted(
-            (i["id"], i["number"], i["title"], i["state"], "octocat", *times(i)) for i in self.issues.values()
-        )
-        assert table(lake, "github.comments") == sorted(
-            (comment["id"], number, "octocat", comment["body"], *times(comment))
-            for number, comments in self.comments.items()
-            for comment in comments.values()
-        )
-
-
-def test_github_fetches_changed_issues_and_then_only_their_comments(lake, api):
-    def run(slot):
-        api.requests.clear()
-        for name in ("issues", "comments"):
-            lake.tarn("run", name, "--slot", stamp(slot))
-        github.check(lake)
-
-    github = GitHub(api.url, 105)
-    github.deleted.add(50)
-    install("github", lake, api, github)
-    last = MARCH + 105 * HOUR
-    run(last)
-    assert len(api.requests) == 2 + 105 + 1
-
-    github.change(2, "closed", last)  # in the cursor's own second
-    github.comment(130, 2, "edited", last)
-    github.change(106, "open", last + HOUR)
-    github.comment(131, 106, "new", last + HOUR)
-    run(last + HOUR)
-    assert api.requests[0].query["since"] == stamp(last - MINUTE)
-    assert sorted(int(request.path.split("/")[-2]) for request in api.requests[1:]) == [2, 105, 106]
-
-
-def test_github_issue_that_changes_in_mid_crawl_hides_no_other(lake, api):
-    def answer(request):
-        if len(api.requests) == 2:
-            github.change(3, "closed", MARCH + 200 * HOUR)
-        return github(request)
-
-    github = GitHub(api.url, 105)
-    install("github", lake, api, answer)
-    for slot in (MARCH, MARCH + HOUR):
-        lake.tarn("run", "issues", "--slot", stamp(slot))
-    assert sorted((row["number"], row["state"]) for row in lake.rows("github.issues")) == [
-        (number, "closed" if number == 3 else "open") for number in range(1, 106)
-    ]
-
-
-def test_github_spent_budget_postpones_both_pipelines(lake, api):
-    def answer(request):
-        headers = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(request.time) + 3000}
-        return Reply({"message": "API rate limit exceeded"}, 403, headers)
-
-    install("github", lake, api, GitHub(api.url, 3))
-    lake.tarn("run", "issues", "--slot", stamp(MARCH))
-    api.handler = answer
-    lake.tarn("run", "comments", "--slot", stamp(MARCH), status=75)
-    api.requests.clear()
-    lake.tarn("run", "issues", "--slot", stamp(MARCH + HOUR), status=75)
-    assert api.requests == []
 
 
 def test_stripe_transactions_arrive_once_across_a_failure_and_a_tie(lake, api):

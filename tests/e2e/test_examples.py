@@ -23,7 +23,8 @@ def test_example_is_valid_as_shipped_and_listed(lake, name):
     for path in (EXAMPLES / name).rglob("*.yaml"):
         lake.write(path.relative_to(EXAMPLES / name), path.read_bytes())
     names = sorted(path.stem for path in (EXAMPLES / name).glob("pipelines/*"))
-    assert [(row["pipeline"], row["valid"]) for row in lake.json("validate")] == [(n, True) for n in names]
+    found = {(row["pipeline"].split(".")[0], row["valid"]) for row in lake.json("validate")}
+    assert sorted(found) == [(name, True) for name in names]
     assert all(f"`{word}`" in (EXAMPLES / "README.md").read_text() for word in [name, *names])
 
 
