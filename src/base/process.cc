@@ -91,14 +91,15 @@ Status Process::spawn(Command& command) {
 
 // Only this process holds the pipe's writing end. When that closes, however this process ends, the kernel
 // tells the owner of the reading end: here the child's whole group, and by SIGKILL. PR_SET_PDEATHSIG would
-// reach only the child itself, and not the JVM or the Python that it has started.
+// reach only the child itself, and not the JVM or the Python that it has started. If the child has closed
+// its copy, as ssh does, the reading end may be the first to go, and so the writing end is watched too.
 Status Process::end_with_this_process() const {
-  const int end = lifeline_.reading_end();
-  if (fcntl(end, F_SETOWN, -id_) == 0 && fcntl(end, F_SETSIG, SIGKILL) == 0 &&
-      fcntl(end, F_SETFL, O_ASYNC) == 0) {
-    return {};
+  for (const int end : {lifeline_.reading_end(), lifeline_.writing_end()}) {
+    if (fcntl(end, F_SETOWN, -id_) != 0 || fcntl(end, F_SETSIG, SIGKILL) != 0 ||
+        fcntl(end, F_SETFL, O_ASYNC) != 0)
+      return os_error("watch", "a child process");
   }
-  return os_error("watch", "a child process");
+  return {};
 }
 
 Result<std::unique_ptr<Process>> Process::start(Command command) {
@@ -119,14 +120,16 @@ Process::~Process() {
 // It is left unreaped, so that its id, which is that of its group, goes to no other process.
 bool Process::has_exited() const {
   siginfo_t info{};
-  return waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+  if (waitid(P_PID, id_, &info, WEXITED | WNOHANG | WNOWAIT) != 0) return true;
+  // What it has started may yet complete its output, unless it has failed.
+  return info.si_pid != 0 && (out_.reading_end() < 0 || info.si_status != 0);
 }
 
 bool Process::read() {
   constexpr int kGlanceMs = 50;
   const bool is_closed = out_.reading_end() < 0;
-  // What it has left running may keep the other pipe open for ever.
-  const bool is_over = is_closed && has_exited();
+  // What it has left running may keep the pipes open for ever.
+  const bool is_over = has_exited();
   std::array ready{pollfd{out_.reading_end(), POLLIN, 0}, pollfd{err_.reading_end(), POLLIN, 0}};
   const int wait = is_closed ? 1 : kGlanceMs;
   poll(ready.data(), ready.size(), is_over ? 0 : wait);

@@ -76,7 +76,7 @@ Status add_link_columns(TableSettings& child, std::vector<DeclaredColumn> links,
 OpenCrawl elements_of(const OpenCrawl& crawl, const std::vector<decode::Path>& lists) {
   OpenCrawl elements{
       crawl.record,
-      {.slot = crawl.manifest.slot},
+      {.slot = crawl.manifest.slot, .schema = crawl.manifest.schema},
       {.bytes = crawl.records.bytes, .typed = typed_columns(crawl.records, lists), .all_typed = false}};
   for (decode::Input input : crawl.records.inputs) {
     input.open = [open = std::move(input.open), lists]() -> Result<std::unique_ptr<decode::Splitter>> {

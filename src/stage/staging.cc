@@ -52,14 +52,20 @@ class Stager {
             .from_scratch = request.from_scratch,
             .can_replay = request.can_replay} {
     std::vector<decode::FileColumn> of_files;
+    std::vector<decode::DeclaredColumn> of_schemas;
     for (const OpenCrawl& crawl : crawls_) {
       bytes_ += crawl.records.bytes;
-      add_columns(typed_, crawl.records.typed);
+      if (crawl.manifest.schema.empty()) {
+        add_columns(typed_, crawl.records.typed);
+      } else {
+        of_schemas.append_range(crawl.records.typed);
+      }
       decode::add_file_columns(of_files, crawl.records.of_files);
     }
     std::vector<iceberg::Field> stored;
     if (request_.stored && !table_.overwrites_types) stored = request_.stored->fields;
     std::erase_if(stored, is_system_column);
+    add_columns(typed_, reconcile_schemas(of_schemas, request.from_scratch ? decltype(stored)() : stored));
     known_keys_ = decode::known_keys(stored, table_.declaration);
     files_ = type_file_columns(std::move(of_files), known_keys_, stored, request.from_scratch);
     add_columns(typed_, files_.columns);

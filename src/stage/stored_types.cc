@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/json.h"
 #include "decode/leaves.h"
@@ -19,7 +20,51 @@ DateOrder order_for(const Leaf& leaf, const Spellings& spellings) {
   return spellings.contains(leaf.source) ? spellings.at(leaf.source).order : DateOrder::kUnknown;
 }
 
+using iceberg::Field;
+using iceberg::Type;
+using iceberg::TypeKind;
+
+void add_member(Type& all, const std::string& name, const Type& type) {
+  const auto known = std::ranges::find(all.fields, name, &Field::name);
+  if (known == all.fields.end()) return all.fields.push_back({.name = name, .type = type});
+  if (known->type.kind != type.kind) {
+    known->type = {TypeKind::kDouble};
+    return;
+  }
+  known->type.scale = std::max(known->type.scale, type.scale);
+  for (const Field& part : type.fields) add_member(known->type, part.name, part.type);
+}
+
+// Takes out the parts that are left to inference, and returns whether any other remains.
+bool narrow_to_declared(Type& type, const Type* stored) {
+  if (type.kind == TypeKind::kDouble) return false;
+  if (!type.is_nested()) return !stored || stored->promotes_to(type);
+  if (stored && stored->kind != type.kind) return false;
+  if (type.kind == TypeKind::kList)
+    return narrow_to_declared(type.fields[0].type, stored ? &stored->fields[0].type : nullptr);
+  const auto stored_as = [&](const Field& member) -> const Type* {
+    if (!stored) return nullptr;
+    const auto old = std::ranges::find(stored->fields, decode::to_text({member.name}), &Field::doc);
+    return old == stored->fields.end() ? nullptr : &old->type;
+  };
+  for (Field& member : std::exchange(type.fields, {})) {
+    if (narrow_to_declared(member.type, stored_as(member))) type.fields.push_back(std::move(member));
+  }
+  return !type.fields.empty();
+}
+
 }  // namespace
+
+std::vector<decode::DeclaredColumn> reconcile_schemas(const std::vector<decode::DeclaredColumn>& columns,
+                                                      const std::vector<Field>& stored) {
+  Type all = Type::struct_of({});
+  for (const decode::DeclaredColumn& column : columns) add_member(all, column.name, *column.type);
+  const Type table = Type::struct_of(stored);
+  narrow_to_declared(all, &table);
+  return {std::from_range, std::views::transform(all.fields, [](const Field& field) {
+            return decode::DeclaredColumn{.name = field.name, .from = {field.name}, .type = field.type};
+          })};
+}
 
 Spellings recorded_spellings(const iceberg::TableMetadata& table) {
   if (!table.properties.contains(kSpellingsKey)) return {};

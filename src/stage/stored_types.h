@@ -27,6 +27,12 @@ Status settle_spellings(decode::Layout& layout, const decode::Shapes& shapes, Sp
 Status keep_stored_types(decode::Layout& layout, const decode::Shapes& shapes,
                          const std::vector<iceberg::Field>& stored, const Spellings& spellings);
 
+// The columns of crawls that each came with a schema, which their source may change at any time. A `double`
+// in one stands for any type. That, and a type on which they differ from each other or from `stored`, is
+// left to inference.
+std::vector<decode::DeclaredColumn> reconcile_schemas(const std::vector<decode::DeclaredColumn>& columns,
+                                                      const std::vector<iceberg::Field>& stored);
+
 // The columns of files, as those of a source that has a schema.
 struct TypedFiles {
   std::vector<decode::DeclaredColumn> columns;

@@ -58,7 +58,7 @@ TapStream::TapStream(Json entry, const Json& metadata)
   std::string method = forced.empty() ? text_at(entry_, "replication_method") : forced;
   method = metadata_.contains("replication-method") ? text_at(metadata_, "replication-method") : method;
   // The tap of a database leaves the choice to its user.
-  if (method.empty() && metadata_.contains("is-view")) method = "FULL_TABLE";
+  if (method.empty() && (metadata_.contains("is-view") || entry_.contains("is_view"))) method = "FULL_TABLE";
   metadata_.update(metadata);
   if (metadata.contains("replication-key")) method = "INCREMENTAL";
   if (metadata.contains("replication-method")) method = text_at(metadata, "replication-method");

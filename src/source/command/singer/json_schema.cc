@@ -13,8 +13,8 @@ using iceberg::Type;
 using iceberg::TypeKind;
 
 struct Typing {
-  std::optional<Type> type;
-  Json example;  // null if there is none
+  Type type{TypeKind::kDouble};  // which is left to inference: see reconcile_schemas()
+  Json example;                  // null if there is none
 };
 
 Typing typing_of(const Json& schema, int depth);
@@ -37,8 +37,8 @@ Typing typing_of_object(const Json& schema, int depth) {
     const Typing member = typing_of(property, depth + 1);
     if (!member.example.is_null()) typing.example[name] = member.example;
     // A declared member keeps its spelling, so one that SQL could not tell from another is left to inference.
-    if (member.type && !name.empty() && (depth == 0 || names.insert(ascii_lower(name)).second))
-      fields.push_back({.name = name, .type = *member.type});
+    if (!name.empty() && (depth == 0 || names.insert(ascii_lower(name)).second))
+      fields.push_back({.name = name, .type = member.type});
   }
   if (!fields.empty()) typing.type = Type::struct_of(std::move(fields));
   return typing;
@@ -72,8 +72,7 @@ Typing typing_of(const Json& schema, int depth) {
   }
   if (type == "array") {
     const Typing element = typing_of(elements(schema, "items"), depth + 1);
-    return {element.type.transform([](const Type& inner) { return Type::list_of(inner); }),
-            element.example.is_null() ? Json() : Json::array({element.example})};
+    return {Type::list_of(element.type), element.example.is_null() ? Json() : Json::array({element.example})};
   }
   if (type != "string") return {};
   if (format == "date-time") return {Type{TypeKind::kTimestampTz}};
@@ -85,7 +84,7 @@ Typing typing_of(const Json& schema, int depth) {
 void apply_json_schema(const Json& schema, Records& records) {
   const Typing typing = typing_of_object(schema, 0);
   if (!typing.example.is_null()) records.example = dump(typing.example);
-  for (const iceberg::Field& field : typing.type ? typing.type->fields : std::vector<iceberg::Field>())
+  for (const iceberg::Field& field : typing.type.fields)
     records.typed.push_back({.name = field.name, .from = {field.name}, .type = field.type});
 }
 

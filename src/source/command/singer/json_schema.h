@@ -5,8 +5,8 @@
 
 namespace tarn::command {
 
-// Gives the records the types that their JSON Schema leaves no doubt about. A `number` may have more digits
-// than a double, so it is left to inference, with an example that keeps it from being taken for an integer.
+// Gives the records the types of their JSON Schema. A `number` may be an integer that no double holds, so it
+// is left to inference, with an example that keeps it from being taken for a `long`.
 void apply_json_schema(const Json& schema, Records& records);
 
 }  // namespace tarn::command

@@ -165,11 +165,9 @@ class SyncRun {
     if (has_stray_) return {};
     const std::string type = ascii_lower(message[kType].text);
     if (type == "state") return take_state(message[kValue]);
-    if (type == "activate_version") return {};
-    if (type != "record" && type != "schema") {
-      return rubbish(fmt::format("it has a message of type `{}`{}", excerpt(message[kType].text, 40),
-                                 type == "batch" ? "; remove `batch_config` from its config" : ""));
-    }
+    // The specification permits any type, but to pass over this one would lose records.
+    if (type == "batch") return rubbish("it has a BATCH message; remove `batch_config` from its config");
+    if (type != "record" && type != "schema") return {};
     const FieldValue& content = message[type == "record" ? kRecord : kSchema];
     if (!message[kStream].has_value() || content.kind != FieldValue::Kind::kContainer ||
         !content.text.starts_with('{'))
