@@ -19,6 +19,7 @@ from bench import (
     partitions,
     pruning,
     scaling,
+    singer,
 )
 from bench.harness import Bench, BenchError, SlowPeers, machine
 
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "known-files": files.known_files,
     "http": crawl.large,
     "tiny": crawl.tiny,
+    "singer": singer.run,
     "tenfold": scaling.many_files,
     "one-file": scaling.one_file,
     "pruning": pruning.run,
@@ -57,8 +59,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies sizes; targets apply only at 1")
     parser.add_argument("--repeat", type=int, default=3, help="runs behind each median (default: 3)")
     peers = parser.add_mutually_exclusive_group(required=True)
-    peers.add_argument("--quick", action="store_true", help="leave out dlt, Spark and PyArrow's loads")
-    peers.add_argument("--slow-peers", type=Path, nargs=3, help=argparse.SUPPRESS)  # given by ./dev
+    peers.add_argument(
+        "--quick", action="store_true", help="leave out dlt, Spark, target-parquet and PyArrow's loads"
+    )
+    peers.add_argument("--slow-peers", type=Path, nargs=4, help=argparse.SUPPRESS)  # given by ./dev
     arguments = parser.parse_args()
     if arguments.scale <= 0 or arguments.repeat < 1:
         parser.error("--scale and --repeat must be positive")

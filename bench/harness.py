@@ -67,6 +67,7 @@ class SlowPeers:
     dlt: Path
     spark: Path
     jars: Path
+    singer_target: Path
 
 
 @dataclass

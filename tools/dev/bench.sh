@@ -2,13 +2,14 @@
 # `./dev bench`. Sourced by ./dev, which sets $root and $cache.
 
 bench() {
-  local dlt spark iceberg peers=()
+  local dlt spark iceberg target peers=()
   build tarn simdjson_scan
   if [[ ! " $* " =~ \ (--quick|--help|-h)\  ]]; then
     dlt=$(environment bench)
     spark=$(environment engines)
     iceberg=$(jars "$spark")
-    peers=(--slow-peers "$dlt" "$spark" "$iceberg")
+    target=$(environment target_parquet)
+    peers=(--slow-peers "$dlt" "$spark" "$iceberg" "$target")
   fi
   python_module bench --data "$cache/bench" "${peers[@]}" "$@"
 }
