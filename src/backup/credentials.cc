@@ -114,6 +114,16 @@ bool is_spelled_out(std::string_view value) {
   return !value.empty() && !value.contains("${") && !value.contains("{{");
 }
 
+// The default of ${NAME:-default} is spelled out like any other value.
+std::string without_defaults(std::string text) {
+  for (std::size_t start = 0; (start = text.find("${", start)) != std::string::npos; ++start) {
+    const std::size_t mark = text.find(":-", start);
+    const std::size_t end = text.find('}', start);
+    if (mark < end && !text.substr(start).starts_with("${file:")) text.erase(mark, end - mark);
+  }
+  return text;
+}
+
 // Of a scalar that starts here, after any anchor and tag; empty for one that spans lines with no quotes.
 std::string_view scalar_at(std::string_view text, const std::string& value) {
   while (text.starts_with('&') || text.starts_with('!')) {
@@ -208,10 +218,7 @@ class Scrubber {
 
   std::string replacement(const std::string& name, std::string_view value) {
     credentials_.learn_references(value, true);
-    // A default is spelled out like any other value.
-    if (value.starts_with("${") && value.ends_with('}') && value.contains(":-") &&
-        !value.starts_with("${file:"))
-      return fmt::format("{}}}", value.substr(0, value.find(":-")));
+    if (value.contains("${")) return without_defaults(std::string(value));
     if (!is_spelled_out(value)) return std::string(value);
     // What is only looked up under such a name is in the project's data files too.
     if (!ascii_lower(name).ends_with("key") || credential_sign(name, false) > CredentialSign::kMaybe ||

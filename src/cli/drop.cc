@@ -67,19 +67,32 @@ Status drop_one(const Arguments& arguments) {
       arguments, TRY(arguments.on_branch(*backends)));
 }
 
+// A file's name stands for its streams, also once it is deleted; unless it has runs from before it had any.
+Status drop_all(const Arguments& arguments) {
+  if (!arguments.has("--pipeline") || arguments.has("TABLE")) return drop_one(arguments);
+  const std::string file = arguments.text("--pipeline");
+  std::vector<std::string> names;
+  if (const auto backends = TRY(arguments.existing_lake());
+      TRY(backends->lake().runs.recent(file, 1)).empty()) {
+    names = backends->lake().project.pipelines_of(file);
+    std::erase(names, file);
+    names.append_range(TRY(retired_streams(backends->lake(), file)));
+  }
+  return names.empty() ? drop_one(arguments) : for_each_name(arguments, "--pipeline", names, drop_one);
+}
+
 }  // namespace
 
 Command drop_command() {
-  return {
-      "drop",
-      "Drop a table, or all that a pipeline has in the lake",
-      "tarn drop market.trades",
-      {{"TABLE", "The table, which goes in a commit"},
-       {.name = "--pipeline", .help = "Delete its rows, state and raw pages", .placeholder = "PIPELINE"},
-       {"--branch", "The branch on which to drop a table (default: main)"},
-       yes_flag(),
-       json_flag()},
-      [](const Arguments& arguments) { return for_each_stream(arguments, drop_one, nullptr, "--pipeline"); }};
+  return {"drop",
+          "Drop a table, or all that a pipeline has in the lake",
+          "tarn drop market.trades",
+          {{"TABLE", "The table, which goes in a commit"},
+           {.name = "--pipeline", .help = "Delete its rows, state and raw pages", .placeholder = "PIPELINE"},
+           {"--branch", "The branch on which to drop a table (default: main)"},
+           yes_flag(),
+           json_flag()},
+          drop_all};
 }
 
 }  // namespace tarn::cli

@@ -1,6 +1,7 @@
 #include "report/runs.h"
 #include "base/text.h"
 #include "cli/output.h"
+#include "lifecycle/drop.h"
 #include "report/run_detail.h"
 
 namespace tarn::cli {
@@ -26,7 +27,8 @@ Status list_runs(const Arguments& arguments) {
       arguments.count("--limit", arguments.has("--json") ? std::numeric_limits<std::int64_t>::max() : 50));
   const auto backends = TRY(arguments.existing_lake());
   const Lake lake = backends->lake();
-  const std::vector<std::string> names = lake.project.pipelines_of(arguments.text("PIPELINE"));
+  std::vector<std::string> names = lake.project.pipelines_of(arguments.text("PIPELINE"));
+  if (arguments.has("PIPELINE")) names.append_range(TRY(retired_streams(lake, arguments.text("PIPELINE"))));
   std::vector<CrawlRecord> crawls;
   for (const std::string& name : names) crawls.append_range(TRY(lake.runs.recent(name, limit)));
   if (names.size() > 1) std::ranges::stable_sort(crawls, std::greater(), &CrawlRecord::slot);

@@ -9,19 +9,27 @@
 
 namespace tarn::cli {
 
-std::set<std::string> with_streams(const Project& project, const std::vector<std::string>& names) {
-  std::set<std::string> all;
-  for (const std::string& name : names) all.insert_range(project.pipelines_of(name));
-  return all;
+Status for_each_name(const Arguments& arguments, const std::string& option,
+                     const std::vector<std::string>& names, const CommandBody& body) {
+  Failures failures;
+  const Json results = collect_json([&] {
+    for (const std::string& name : names) {
+      Arguments own = arguments;
+      own.values[option] = {name};
+      failures.add(name, body(own));
+    }
+  });
+  if (arguments.has("--json")) print_json(results);
+  return failures.outcome();
 }
 
 Status for_each_stream(const Arguments& arguments, const CommandBody& body,
-                       const std::function<bool(const Pipeline&)>& applies, const std::string& option) {
+                       const std::function<bool(const Pipeline&)>& applies) {
   const auto project = arguments.project();
-  const std::vector file{arguments.text(option)};
+  const std::vector file{arguments.text("PIPELINE")};
   if (!project || project->pipelines_of(file[0]) == file) return body(arguments);
 
-  const std::set<std::string> streams = with_streams(*project, file);
+  const std::set streams(std::from_range, project->pipelines_of(file[0]));
   const scheduler::PipelineSet pipelines = TRY(scheduler::PipelineFiles(*project).current());
   std::vector<std::string> names = scheduler::in_order_of_inputs(pipelines);
   std::erase_if(names, [&](const std::string& name) { return !streams.contains(name); });
@@ -34,16 +42,7 @@ Status for_each_stream(const Arguments& arguments, const CommandBody& body,
     std::erase_if(names, is_left_out);
   }
 
-  Failures failures;
-  const Json results = collect_json([&] {
-    for (const std::string& name : names) {
-      Arguments own = arguments;
-      own.values[option] = {name};
-      failures.add(name, body(own));
-    }
-  });
-  if (arguments.has("--json")) print_json(results);
-  return failures.outcome();
+  return for_each_name(arguments, "PIPELINE", names, body);
 }
 
 }  // namespace tarn::cli

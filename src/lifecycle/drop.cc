@@ -163,4 +163,14 @@ Status drop_pipeline(const Lake& lake, const std::string& pipeline) {
   return lake.pipelines().drop(pipeline);
 }
 
+Result<std::vector<std::string>> retired_streams(const Lake& lake, const std::string& file) {
+  std::vector<std::string> names;
+  for (const std::string& name : TRY(lake.pipelines().names_with_crawls())) {
+    if (name.contains('.') && name.substr(0, name.rfind('.')) == file && is_pipeline_name(name) &&
+        TRY(lake.project.is_retired(name)))
+      names.push_back(name);
+  }
+  return names;
+}
+
 }  // namespace tarn

@@ -24,4 +24,7 @@ Result<PipelineData> data_of(const Lake& lake, const std::string& pipeline);
 // been finished.
 Status drop_pipeline(const Lake& lake, const std::string& pipeline);
 
+// The pipelines with runs that were streams of the file of this name, and are in no file now.
+Result<std::vector<std::string>> retired_streams(const Lake& lake, const std::string& file);
+
 }  // namespace tarn

@@ -10,6 +10,7 @@
 #include "consistency/continuity.h"
 #include "damage/table_damage.h"
 #include "lake/state_log.h"
+#include "lifecycle/drop.h"
 #include "run/signal.h"
 #include "table/system_table.h"
 
@@ -43,16 +44,26 @@ struct Renaming {
 // A file with streams takes them along, whether it has the old name or has been moved already.
 Result<std::vector<Renaming>> renamings_for(const Lake& lake, const std::string& from,
                                             const std::string& to) {
-  std::vector<Renaming> all;
-  const std::string& file = TRY(lake.project.pipeline_file(from)).empty() ? to : from;
-  for (const std::string& name : lake.project.pipelines_of(file)) {
-    const std::string stream = name.substr(file.size());
-    const bool is_begun = !TRY(lake.pipelines().identity(from + stream)).pending.empty();
-    if (!stream.empty() && !to.starts_with(from + ".") && (is_begun || TRY(has_crawls(lake, from + stream))))
-      all.emplace_back(from + stream, to + stream);
+  const bool is_moved = TRY(lake.project.pipeline_file(from)).empty();
+  const std::string& file = is_moved ? to : from;
+  const std::vector<std::string> listed = lake.project.pipelines_of(file);
+  if (listed == std::vector{file} || to.starts_with(from + ".")) return std::vector<Renaming>{{from, to}};
+
+  std::set<std::string> streams;
+  for (const std::string& name : TRY(retired_streams(lake, from))) streams.insert(name.substr(from.size()));
+  // Those that were renamed before a kill have their runs under the new name.
+  for (const std::string& name : TRY(retired_streams(lake, to))) {
+    if (!TRY(lake.pipelines().identity(from + name.substr(to.size()))).pending.empty())
+      streams.insert(name.substr(to.size()));
   }
-  if (all.empty()) all.emplace_back(from, to);
-  return all;
+  for (const std::string& name : listed) {
+    const std::string stream = name.substr(file.size());
+    if (!is_moved || !TRY(lake.pipelines().identity(from + stream)).pending.empty()) streams.insert(stream);
+  }
+  if (streams.empty()) streams.insert("");
+  return std::vector(std::from_range, std::views::transform(streams, [&](const std::string& stream) {
+                       return Renaming{from + stream, to + stream};
+                     }));
 }
 
 // False if that was done long ago.

@@ -150,7 +150,7 @@ Result<Pipeline> read_undiscovered(const ReadFile& file) {
   return pipeline;
 }
 
-Status check_is_discovered(const Location& at, const StreamOfFile& stream, const YamlNode& keys) {
+Status check_is_discovered(const Location& at, const StreamOfFile& stream) {
   const YamlNode listed = (*at.file.root)["streams"];
   if (!stream.discovery)
     return listed.error("the source has not been asked for its streams yet; run `tarn run {}`", stream.file);
@@ -163,12 +163,27 @@ Status check_is_discovered(const Location& at, const StreamOfFile& stream, const
     return listed[stream.name].error("the source has no stream `{}`{}", stream.name,
                                      suggestion(stream.name, at.file.discovery->names()));
   }
-  // Streams that nobody has looked at are not meant for one table.
-  const auto table_of = [](const YamlNode& root) {
-    return (root["table"].is_map() ? root["table"]["name"] : root["table"]).text().value_or("");
+  return {};
+}
+
+// Streams that a source has named, or that would replace each other's rows, share a table only if they say
+// so.
+Status check_has_own_table(const ReadFile& file, const Pipeline& pipeline, const YamlNode& keys) {
+  const auto name_in = [](const YamlNode& root) {
+    return root["table"].is_map() ? root["table"]["name"] : root["table"];
   };
-  if (at.file.streams->size() > 1 && keys["table"] && table_of(keys) == table_of(*at.file.root))
-    return keys["table"].error("every stream would go into this table; put {{{{ stream }}}} in its name");
+  const auto inherits = [&](const YamlNode& root) {
+    return name_in(root).tree() == name_in(*file.root).tree();
+  };
+  if (!pipeline.table || !inherits(keys) || (pipeline.table->mode->only_appends && !file.discovers))
+    return {};
+  for (const std::string& other : *file.streams) {
+    if (other == pipeline.stream || !stream_keys(*file.root, other).transform(inherits).value_or(false))
+      continue;
+    return name_in(keys).error(
+        "every stream would go into this table; put {{{{ stream }}}} in its name, or if they are meant to "
+        "share it, name it in each");
+  }
   return {};
 }
 
@@ -184,9 +199,11 @@ Result<Pipeline> read_at(const Location& at, const std::string& name) {
   if (!at.stream.empty() && has_discovered_streams(keys)) {
     if (!file.discovers)
       return keys["source"].error("a source that names its own streams needs a file of its own");
-    TRY(check_is_discovered(at, stream, keys));
+    TRY(check_is_discovered(at, stream));
   }
-  return read_pipeline(keys, name, stream);
+  Pipeline pipeline = TRY(read_pipeline(keys, name, stream));
+  if (!at.stream.empty()) TRY(check_has_own_table(file, pipeline, keys));
+  return pipeline;
 }
 
 // A for_each over a part of the items gets a part of the records. A broken file shows when it is itself read.

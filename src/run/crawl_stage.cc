@@ -12,6 +12,7 @@
 #include "run/crawl_store.h"
 #include "run/dispatch.h"
 #include "run/extraction.h"
+#include "run/slots.h"
 #include "state/known_files.h"
 #include "storage/local_store.h"
 
@@ -42,8 +43,7 @@ Result<queue::CrawlLinks> links_of(const Lake& lake, const Pipeline& pipeline, c
       links.later_parents.push_back(later.folder);
   }
   if (!links.parent.empty()) return links;
-  return fail("{0} has no complete crawl for this slot; first run `tarn run {0} --slot {1}`",
-              pipeline.parent(), format_timestamp(slot));
+  return lacks_parent(pipeline, slot);
 }
 
 Result<Extraction> extraction_in_process(const Lake& lake, ObjectStore& store, const Pipeline& pipeline,

@@ -207,9 +207,10 @@ Result<RunResult> run_slot(const Lake& lake, const Pipeline& pipeline, const Run
 Result<Timestamp> claim_slot(const Lake& lake, const Pipeline& pipeline, const RunRequest& request) {
   const auto lock = TRY(lake.lock("the slots of " + pipeline.name));
   const Timestamp slot = TRY(choose_slot(lake, pipeline, request));
-  if (request.recrawl || request.only.value_or(Stage::kCrawl) != Stage::kCrawl) return slot;
-  if (auto first = request.until ? std::nullopt : TRY(late_first_crawl(lake, pipeline, slot)))
-    return TRY(begin_crawl(lake, pipeline, *std::move(first))).slot;
+  if (request.only.value_or(Stage::kCrawl) != Stage::kCrawl) return slot;
+  if (auto window = request.until ? std::nullopt : TRY(catch_up_crawl(lake, pipeline, slot)))
+    return TRY(begin_crawl(lake, pipeline, *std::move(window))).slot;
+  if (request.recrawl) return slot;
   if (pipeline.refresh() == Refresh::kByNewRun) {
     // Just after the stale result, so that it wins over that one, and the next slot's wins over it.
     for (const CrawlRecord& stale : TRY(stale_crawls(lake, pipeline))) {

@@ -97,7 +97,7 @@ Result<std::vector<Field>> computed_fields(const ComputedInputs& inputs) {
   return computed;
 }
 
-Result<ColumnComputer> ColumnComputer::open(const TableSettings& table, const HiddenColumns& hidden,
+Result<ColumnComputer> ColumnComputer::open(const TableSettings& table, const TableLayout& layout,
                                             const iceberg::Schema& schema,
                                             const iceberg::Constants& constants, Slot slot) {
   ColumnComputer computer;
@@ -106,8 +106,18 @@ Result<ColumnComputer> ColumnComputer::open(const TableSettings& table, const Hi
   for (const ComputedColumn& column : table.computed) {
     const auto field = std::ranges::find(varying, column.name, &Field::name);
     if (field == varying.end()) continue;
-    computer.expressions_.push_back(
-        TRY(expression_for(*computer.database_, table, column, hidden, varying, slot)));
+    std::string sql = TRY(expression_for(*computer.database_, table, column, layout.hidden, varying, slot));
+    if (layout.checked_casts.contains(column.name)) {
+      const std::string message = fmt::format(
+          "replay needed: the column is stored as {}, which cannot hold a new value; run `tarn replay`, or "
+          "declare a `type`",
+          field->type.text());
+      sql = fmt::format(
+          "CASE WHEN cast_to_type(TRY_CAST({0} AS {1}), {0}) IS DISTINCT FROM ({0}) THEN error({2}) ELSE {0} "
+          "END",
+          sql, query::sql_type(field->type), query::quote_text(message));
+    }
+    computer.expressions_.push_back(std::move(sql));
     computer.computed_.fields.push_back(*field);
     computer.places_.push_back(static_cast<int>(field - varying.begin()));
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 #include "stage/batch_table.h"
-#include "stage/hidden_columns.h"
+#include "stage/table_layout.h"
 
 namespace tarn {
 
@@ -28,7 +28,7 @@ Result<std::vector<iceberg::Field>> computed_fields(const ComputedInputs& inputs
 class ColumnComputer {
  public:
   // `schema` is that of the batches. Errors in the expressions show here, or else in fill().
-  static Result<ColumnComputer> open(const TableSettings& table, const HiddenColumns& hidden,
+  static Result<ColumnComputer> open(const TableSettings& table, const TableLayout& layout,
                                      const iceberg::Schema& schema, const iceberg::Constants& constants,
                                      Slot slot);
 

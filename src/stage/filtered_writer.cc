@@ -42,8 +42,8 @@ class WriterWithFilter final : public FilteredWriter {
       ++column;
     }
     if (!filter->table.computed.empty())
-      computer_ = TRY(ColumnComputer::open(filter->table, filter->layout.hidden, table.schema(), constants_,
-                                           filter->slot));
+      computer_ =
+          TRY(ColumnComputer::open(filter->table, filter->layout, table.schema(), constants_, filter->slot));
     if (!filter->table.where && !filter->table.takes_changes() && filter->layout.required_of_rows.empty())
       return {};
     for (const iceberg::TableMetadata* as : {&filter->into, &filter->into, &table}) TRY(add(*as));

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <set>
 #include "base/text.h"
+#include "stage/retyping.h"
 #include "table/mode/mode.h"
 #include "table/sql_references.h"
 
@@ -31,7 +32,54 @@ bool remove_member(Type& type, std::span<const std::string> path) {
   return !type.fields.empty();
 }
 
+constexpr auto kKeyTypesProperty = "tarn.key-types";
+
+// The recorded type, where it holds the shape's values and inference would choose another.
+Result<std::optional<Type>> settle_key_type(const TableSettings& table, const Path& key,
+                                            const decode::Shape* shape, KeyTypes& types) {
+  const std::string name = decode::to_text(key);
+  const auto old = types.contains(name) ? std::optional(types.at(name)) : std::nullopt;
+  if (!shape) return old;
+  const Type now = shape->type();
+  if (now.is_nested() || old == now) return std::nullopt;
+  const auto is = [&](TypeKind before, TypeKind after) {
+    return old && old->kind == before && now.kind == after;
+  };
+  if (is(TypeKind::kString, now.kind) || is(TypeKind::kTimestamp, TypeKind::kDate) ||
+      is(TypeKind::kDecimal, TypeKind::kLong) ||
+      (is(TypeKind::kDouble, TypeKind::kLong) && !shape->has(decode::Shape::kBeyondDouble))) {
+    return old;
+  }
+  if (old && feeds_computed_key(table, key[0])) {
+    return fail(ErrorKind::kUsage,
+                "replay needed: `{}` has been {} and is now {}, which could change the computed key of a "
+                "row; run `tarn replay`",
+                excerpt(name), old->text(), now.text());
+  }
+  types.insert_or_assign(name, now);
+  return std::nullopt;
+}
+
 }  // namespace
+
+KeyTypes recorded_key_types(const iceberg::TableMetadata& table) {
+  if (!table.properties.contains(kKeyTypesProperty)) return {};
+  return read_json(table.properties.at(kKeyTypesProperty),
+                   [](const Json& json) -> Result<KeyTypes> {
+                     KeyTypes types;
+                     for (const auto& [key, type] : json.items())
+                       types.emplace(key, TRY(Type::parse(type.get<std::string>())));
+                     return types;
+                   })
+      .value_or(KeyTypes());
+}
+
+iceberg::Properties key_type_record(const KeyTypes& types) {
+  if (types.empty()) return {};
+  Json json;
+  for (const auto& [key, type] : types) json[key] = type.text();
+  return {{kKeyTypesProperty, dump(json)}};
+}
 
 Result<std::vector<Path>> keys_in_delete_when(const TableSettings& table) {
   if (!table.delete_when) return {};
@@ -65,8 +113,8 @@ std::optional<decode::DeclaredColumn> without_paths(decode::DeclaredColumn colum
 Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<const Path> keys,
                                           const std::vector<Field>& fields,
                                           std::span<const decode::DeclaredColumn> typed,
-                                          const decode::Shapes& shapes) {
-  HiddenColumns hidden;
+                                          const decode::Shapes& shapes, const KeyTypes& recorded) {
+  HiddenColumns hidden{.key_types = recorded};
   decode::Declaration declaration{.extra = decode::Extra::kIgnore};
   const auto add = [&](const Path& from, std::optional<Type> type) -> decode::DeclaredColumn& {
     return declaration.columns.emplace_back(fmt::format("${}", declaration.columns.size()), from, false,
@@ -90,7 +138,11 @@ Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<
     }
     const decode::Shape* shape = shapes.records.find(key);
     const bool has_values = shape && !shape->has_no_values();
-    hidden.references[key] = has_values ? query::quote_name(add(key, std::nullopt).name) : "NULL";
+    const std::optional<Type> kept =
+        table.computed.empty()
+            ? std::nullopt
+            : TRY(settle_key_type(table, key, has_values ? shape : nullptr, hidden.key_types));
+    hidden.references[key] = has_values || kept ? query::quote_name(add(key, kept).name) : "NULL";
     hidden.is_undecided |= has_values ? shape->is_undecided()
                                       : table.declaration.extra != decode::Extra::kAdd || is_taken(key[0]);
   }

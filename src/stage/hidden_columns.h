@@ -11,6 +11,13 @@
 
 namespace tarn {
 
+// The types that the hidden keys of computed columns have had, by path. A table records them, so that an
+// expression gives a record the same value whichever others it is loaded with.
+using KeyTypes = std::map<std::string, iceberg::Type>;
+
+KeyTypes recorded_key_types(const iceberg::TableMetadata& table);
+iceberg::Properties key_type_record(const KeyTypes& types);
+
 // Values that a load needs of each record, and that the table does not keep: the keys that only
 // table.delete_when or a computed column names, the list at table.unchanged, and the lists that go to
 // children. They are decoded as columns, and left out when the rows are written.
@@ -18,6 +25,7 @@ struct HiddenColumns {
   decode::Layout layout;
   // SQL for each of those names that is no column of the table.
   std::map<decode::Path, std::string> references;
+  KeyTypes key_types;
   bool is_undecided = false;  // one of those has no value in the shapes, and no later one would be noticed
 };
 
@@ -35,7 +43,7 @@ std::optional<decode::DeclaredColumn> without_paths(decode::DeclaredColumn colum
 Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<const decode::Path> keys,
                                           const std::vector<iceberg::Field>& fields,
                                           std::span<const decode::DeclaredColumn> typed,
-                                          const decode::Shapes& shapes);
+                                          const decode::Shapes& shapes, const KeyTypes& recorded);
 
 // The table as a decoder's batches have it: with the hidden columns after its first `visible` ones.
 iceberg::TableMetadata with_hidden_columns(iceberg::TableMetadata table, std::size_t visible,

@@ -32,6 +32,12 @@ std::string has_large_integer(const std::string& value, const Field& field, int 
                      has_large_integer(item, part, id));
 }
 
+// `sql` is in lower case.
+bool has_word(std::string sql, const std::string& word) {
+  std::ranges::replace_if(sql, [](unsigned char c) { return c < 0x80 && !std::isalnum(c) && c != '_'; }, ' ');
+  return std::ranges::contains(split(sql, ' '), ascii_lower(word));
+}
+
 void restore_ids(std::vector<Field>& fields, const std::vector<Field>& before) {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (before[i].id != 0) fields[i].id = before[i].id;
@@ -49,9 +55,16 @@ bool selects_rows(const TableSettings& table, const std::string& column) {
   }
   for (const ComputedColumn& computed : table.computed)
     words += ascii_lower(computed.sql.source().source) + " ";
-  std::ranges::replace_if(
-      words, [](unsigned char c) { return c < 0x80 && !std::isalnum(c) && c != '_'; }, ' ');
-  return std::ranges::contains(split(words, ' '), ascii_lower(column));
+  return has_word(words, column);
+}
+
+bool feeds_computed_key(const TableSettings& table, const std::string& name) {
+  std::string so_far;  // an expression may use those before it
+  for (const ComputedColumn& column : table.computed) {
+    so_far += ascii_lower(column.sql.source().source) + " ";
+    if (std::ranges::contains(table.key, column.name) && has_word(so_far, name)) return true;
+  }
+  return false;
 }
 
 Result<bool> may_widen(ObjectStore& store, const TableSettings& settings, const iceberg::TableMetadata& table,
@@ -62,6 +75,7 @@ Result<bool> may_widen(ObjectStore& store, const TableSettings& settings, const 
   }
   const Field& column = *std::ranges::find_if(table.schema().fields,
                                               [&](const Field& one) { return has_field(one, stored.id); });
+  if (feeds_computed_key(settings, column.name)) return false;
   if (wider.kind == TypeKind::kString) {
     return !selects_rows(settings, column.name) && !std::ranges::contains(settings.key, column.name);
   }

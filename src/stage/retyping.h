@@ -14,6 +14,9 @@ namespace tarn {
 // change a computed value.
 bool selects_rows(const TableSettings& table, const std::string& column);
 
+// Whether a column of the key is computed, and may be so from this name.
+bool feeds_computed_key(const TableSettings& table, const std::string& name);
+
 // No stored value may change, nor may what `where`, `key` and `order_by` make of it.
 Result<bool> may_widen(ObjectStore& store, const TableSettings& settings, const iceberg::TableMetadata& table,
                        const iceberg::Field& stored, const iceberg::Type& wider);

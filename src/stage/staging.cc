@@ -70,6 +70,7 @@ class Stager {
     files_ = type_file_columns(std::move(of_files), known_keys_, stored, request.from_scratch);
     add_columns(typed_, files_.columns);
     if (base_) request_.spellings = recorded_spellings(base_->metadata);
+    if (base_) request_.key_types = recorded_key_types(base_->metadata);
     request_.may_widen = [this](const iceberg::Field& stored, const iceberg::Type& wider) {
       return may_widen(context_.store, table_, base_->metadata, stored, wider);
     };
@@ -181,6 +182,7 @@ class Stager {
     TRY(edit.set_properties(full_bounds_for(kRunIdColumn)));
     TRY(edit.set_properties(column_record(layout_.fields, edit.metadata().schema())));
     TRY(edit.set_properties(spelling_record(layout_.spellings)));
+    TRY(edit.set_properties(key_type_record(layout_.hidden.key_types)));
     if (table_.mode->has_unique_key)
       TRY(edit.set_properties(key_record(table_.key, edit.metadata().schema())));
     TRY(record_exclusive_setting(edit, table_));

@@ -154,14 +154,17 @@ Status continue_stored(const LayoutRequest& request, const Field& old, bool is_d
     return type.kind == TypeKind::kLong || type.kind == TypeKind::kDecimal;
   };
   const bool is_same = old.type.text() == field.type.text();
-  const bool fits = !is_sure || field.type.promotes_to(old.type) ||
-                    (is_exact(field.type) && old.type.kind == TypeKind::kDouble);
-  if (is_same || (!is_declared && !request.from_scratch && fits)) {
+  const bool has_fraction = old.type.kind == TypeKind::kLong && field.type.kind == TypeKind::kDouble;
+  // Where a key is absent, the type is a guess, and only the values can tell.
+  const bool may_fit =
+      (!is_sure && !has_fraction) || field.type.promotes_to(old.type) ||
+      (is_exact(field.type) && (old.type.kind == TypeKind::kDouble || old.type.kind == TypeKind::kDecimal));
+  if (is_same || (!is_declared && !request.from_scratch && may_fit)) {
+    if (!is_same) layout.checked_casts.insert(field.name);
     field.type = old.type;
   } else if (old.type.is_nested() || !old.type.promotes_to(field.type)) {
     if (request.from_scratch) return {};
-    if (is_declared || old.type.kind != TypeKind::kLong || field.type.kind != TypeKind::kDouble ||
-        !request.may_widen || !TRY(request.may_widen(old, field.type))) {
+    if (is_declared || !has_fraction || !request.may_widen || !TRY(request.may_widen(old, field.type))) {
       return fail(ErrorKind::kUsage,
                   "replay needed: the column `{}` is stored as {} and is now computed as {}; run `tarn "
                   "replay`, or declare the old `type`",
@@ -188,9 +191,7 @@ Result<std::vector<Field>> plan_computed_columns(const LayoutRequest& request, c
     Field& field = fields.emplace_back(Field{.name = column.name,
                                              .type = found ? found->type : old->type,
                                              .doc = column.name + ", computed by SQL"});
-    if (old)
-      TRY(continue_stored(request, *old, column.type.has_value(),
-                          is_sure || field.type.kind == iceberg::TypeKind::kDouble, field, layout));
+    if (old) TRY(continue_stored(request, *old, column.type.has_value(), is_sure, field, layout));
     if (column.required || (table.mode->has_unique_key && std::ranges::contains(table.key, column.name)))
       layout.required_of_rows.push_back(column.name);
   }
@@ -270,7 +271,8 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
   // To table.delete_when, `_deleted_at` is the record's.
   std::vector<Field> filled = layout.records.fields;
   filled.append_range(std::views::drop(own, validity));
-  layout.hidden = TRY(plan_hidden_columns(table, request.sql_keys, filled, request.typed, shapes));
+  layout.hidden = TRY(plan_hidden_columns(table, request.sql_keys, filled, request.typed, shapes,
+                                          request.from_scratch ? KeyTypes() : request.key_types));
   layout.records.fields.append_range(TRY(plan_computed_columns(request, shapes, std::move(filled), layout)));
   layout.fields = layout.records.fields;
   layout.fields.append_range(own);

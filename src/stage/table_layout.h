@@ -22,6 +22,7 @@ struct TableLayout {
   std::vector<int> widened;            // ids of those whose new type needs a new id
   Spellings spellings;
   HiddenColumns hidden;
+  std::set<std::string> checked_casts;  // computed columns that keep another type than their expression has
   std::vector<std::string>
       required_of_rows;       // computed ones, and those that a delete or a partial update may lack
   bool is_undecided = false;  // more records could give an inferred column another type than `string`
@@ -36,6 +37,7 @@ struct LayoutRequest {
   bool can_replay = true;              // and so bring rescued values into their columns
   decode::MayWiden may_widen;          // none widens without it
   Spellings spellings;                 // as recorded
+  KeyTypes key_types;                  // likewise
   std::vector<decode::Path> sql_keys;  // the names in table.delete_when and in computed columns
 };
 

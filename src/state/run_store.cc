@@ -405,12 +405,11 @@ Result<std::vector<CrawlRecord>> RunStore::behind_parent(const std::string& pipe
                                              {pipeline, parent}))) {
     TRY(archives_.recall_slots(pipeline, from_micros(row.integer(0)), from_micros(row.integer(0))));
   }
-  // Only a child's first crawl can cover several of its parent's.
+  // A window may cover several crawls of its parent.
   std::vector<CrawlRecord> behind = TRY(
-      select(fmt::format("pipeline = $1 AND is_window = 1 AND slot = (SELECT min(slot) FROM crawls WHERE "
-                         "pipeline = $1 AND is_window = 1) AND status = 'complete' AND {} AND EXISTS (SELECT "
-                         "1 FROM crawls p WHERE p.pipeline = $2 AND p.attempt > 1 AND p.slot > c.slot AND "
-                         "p.slot < c.slot_end AND p.status = 'complete' AND p.started_at > c.started_at)",
+      select(fmt::format("pipeline = $1 AND is_window = 1 AND status = 'complete' AND EXISTS (SELECT 1 FROM "
+                         "crawls p WHERE p.pipeline = $2 AND p.attempt > 1 AND p.slot > c.slot AND p.slot < "
+                         "c.slot_end AND p.status = 'complete' AND p.started_at > c.started_at) AND {}",
                          newest_of("'complete'")),
              {pipeline, parent}));
   behind.append_range(TRY(select(
@@ -421,6 +420,7 @@ Result<std::vector<CrawlRecord>> RunStore::behind_parent(const std::string& pipe
           "p.slot = c.slot AND p.status = 'complete' ORDER BY p.attempt DESC LIMIT 1) ORDER BY slot",
           began_again ? 0 : 1, newest_of("'complete'")),
       {pipeline, parent})));
+  std::ranges::sort(behind, {}, &CrawlRecord::run_id);
   behind.erase(std::ranges::unique(behind, {}, &CrawlRecord::run_id).begin(), behind.end());
   return behind;
 }

@@ -8,6 +8,7 @@
 #include "config/values.h"
 #include "decode/names.h"
 #include "decode/width.h"
+#include "query/sql_text.h"
 #include "table/mode/mode.h"
 #include "table/system_columns.h"
 #include "table/system_table.h"
@@ -85,6 +86,9 @@ Result<ComputedColumn> read_computed_column(const YamlNode& node, bool has_sched
   TRY(node.here(check_column_name(node.key())));
   TRY(node.allow({"sql", "type", "required"}));
   ComputedColumn column{node.key(), TRY(read_sql(node["sql"], has_schedule))};
+  const std::vector<std::string> tokens = query::tokens_of(column.sql.source().source);
+  if (std::ranges::contains_subrange(tokens, std::array{")", "over"}))
+    return node["sql"].error("this sees one record at a time; for a window function, use a `sql` source");
   if (const auto type = node["type"]) column.type = TRY(type.here(iceberg::Type::parse(TRY(type.text()))));
   if (const auto required = node["required"]) column.required = TRY(required.boolean());
   return column;

@@ -79,6 +79,22 @@ def test_another_spelling_or_another_list_fetches_nothing_twice(lake, api, symbo
     assert api.requests == []
 
 
+def test_an_item_that_is_edited_is_not_taken_for_a_new_one(lake, api):
+    def with_items(*items, **more):
+        params = {"symbol": "{{ x.s }}", "limit": "{{ x.limit }}", "day": "{{ slot.start | date }}", **more}
+        values = [{"s": s, "limit": limit, "key": f"key-of-{s}-123", "zone": 1} for s, limit in items]
+        headers = {"X-Api-Key": "{{ x.key }}"}
+        for_each = {"values": values, "as": "x"}
+        define(lake, api, "pairs", params=params, headers=headers, for_each=for_each, schedule="@daily")
+        api.requests.clear()
+        lake.tarn("run", "pairs")
+        return sent(api, "symbol")
+
+    assert with_items(("a", 10), ("b", 10)) == ["a", "b"]
+    assert with_items(("a", 10), ("b", 50)) == []
+    assert with_items(("a", 10), ("c", 10), ("A", 10), zone="{{ x.zone }}") == ["c", "A"]
+
+
 def test_a_slot_whose_pages_are_pruned_keeps_its_rows(lake, api):
     lake.tarn("prune", "items", "--before", DAYS[1], "--yes")
     listing(lake, api, "A", "B", "C")

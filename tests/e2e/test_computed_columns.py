@@ -101,6 +101,33 @@ def test_the_type_follows_its_inputs(lake):
     ]
 
 
+def test_a_type_that_was_guessed_without_its_inputs_rounds_nothing(lake):
+    define(lake, {"net": "coalesce(count * 1.25, list) - coalesce(discount, 0)"})
+    load(lake, {"list": 10})
+    load(lake, {"count": 4})
+    assert "replay needed" in load(lake, {"count": 3}, status=1)
+    lake.tarn("replay", "p")
+    assert lake.column("SELECT net FROM db.t ORDER BY net") == [3.75, 5, 10]
+
+
+def test_a_key_that_has_no_column_keeps_its_type_from_load_to_load(lake):
+    define(lake, {"code": "upper(code)", "day": "day + INTERVAL 1 DAY", "size": "'#' || size"})
+    load(lake, {"code": "a", "day": "2024-01-01", "size": 0.5})
+    load(lake, {"code": "2024-01-01", "day": None, "size": 1})
+    assert lake.sql("SELECT code, size FROM db.t WHERE day IS NULL") == [
+        {"code": "2024-01-01", "size": "#1.0"}
+    ]
+
+
+@pytest.mark.parametrize(("name", "status"), [("id", 2), ("label", 1)])
+def test_a_computed_key_is_never_spelled_in_two_ways(lake, name, status):
+    define(lake, {name: "'o-' || id"}, mode="merge", key=name)
+    load(lake, {"id": 1})
+    assert "`id`" in load(lake, {"id": 1}, {"id": 1.5}, status=status)
+    lake.tarn("replay", "p")
+    assert lake.column("SELECT count(*) FROM db.t") == [2]
+
+
 def test_an_edit_is_reported_until_a_replay_computes_the_old_rows(lake):
     define(lake, {})
     load(lake, {"n": 2})
@@ -116,6 +143,8 @@ def test_an_edit_is_reported_until_a_replay_computes_the_old_rows(lake):
 def test_mistakes_name_the_column(lake):
     define(lake, {"total": "n *"})
     assert "table.columns.total.sql: syntax error" in lake.error("validate", status=2)
+    define(lake, {"total": "sum(n) OVER ()"})
+    assert "one record at a time" in lake.error("validate", status=2)
     define(lake, {"total": {"sql": "n", "from": "n"}})
     assert "unknown key `from`" in lake.error("validate", status=2)
     define(lake, {"fine": "1", "total": "text::INTEGER"})

@@ -133,6 +133,27 @@ def test_streams_that_are_added_later_catch_up_alone(lake, shop):
     assert shop.ids("items") == [10, 20, 30, 40, 50]
 
 
+def test_a_child_with_no_schedule_misses_none_of_its_parents_crawls(lake, shop):
+    shop.define({"orders": None, "items": shop.items()})
+    for n, name in enumerate(["shop", "shop.orders", "shop.orders", "shop", "shop.orders", "shop"], 1):
+        shop.lists["orders"] = [{"id": n, "at": n}]
+        lake.tarn("run", name)
+    assert shop.ids("items") == [10, 20, 30, 40, 50, 60]
+
+
+@pytest.mark.parametrize("flags", [[], ["--recrawl"]])
+def test_a_late_child_that_is_first_run_too_early_still_catches_up(lake, shop, flags):
+    shop.define(["orders"], schedule="@daily")
+    for day in (1, 2):
+        shop.lists["orders"] = [{"id": day, "at": day}]
+        lake.tarn("run", "shop", "--slot", DAY(day))
+    shop.define({"orders": None, "items": shop.items()}, schedule="@daily")
+    assert "first run `tarn run shop.orders" in lake.error("run", "shop.items", "--slot", DAY(3))
+    shop.lists["orders"] = [{"id": 3, "at": 3}]
+    lake.tarn("run", "shop", "--slot", DAY(3), *flags)
+    assert shop.ids("items") == [10, 20, 30]
+
+
 def test_a_late_childs_window_follows_its_parents_recrawl_and_outlives_the_state(lake, shop):
     shop.define(["orders"], schedule="@daily")
     for day in (1, 2, 3):
@@ -233,6 +254,20 @@ def test_renames_keep_each_streams_cursor(lake, shop):
     goes_on("other")
 
 
+def test_streams_that_are_paused_or_left_out_follow_their_file(lake, shop):
+    shop.define(["orders", "customers", "prices"])
+    lake.tarn("pause", "shop.prices")
+    lake.tarn("run", "shop")
+    shop.define({"orders": None, "customers": False, "prices": None})
+    lake.tarn("rename", "shop", "store")
+    assert [run["pipeline"] for run in lake.json("run", "store")] == ["store.orders"]
+
+    (lake.folder / "pipelines/store.yaml").unlink()
+    assert {run["pipeline"] for run in lake.json("runs", "store")} == {"store.orders", "store.customers"}
+    lake.tarn("drop", "--pipeline", "store", "--yes")
+    assert lake.raw() == []
+
+
 def test_a_plain_file_becomes_a_stream_of_itself(lake, shop):
     shop.define(["orders"])
     file = lake.folder / "pipelines/shop.yaml"
@@ -278,6 +313,7 @@ def test_the_server_runs_the_streams_and_notices_a_new_one(lake, shop):
         ({"streams": {"a": "b"}}, "the stream's own keys"),
         ({"streams": {"a": {"streams": ["b"]}}}, "no streams of its own"),
         ({"streams": ["b"]}, "would both be the pipeline p.b"),
+        ({"streams": ["a", "c"], "table": {"name": "t", "mode": "overwrite"}}, "every stream would go"),
         ({}, "only in a file with `streams`"),
         (
             {
@@ -306,7 +342,10 @@ def test_a_stream_that_is_not_there(lake, shop):
 
 
 def test_a_backup_has_no_credential_of_a_stream(lake, shop, tmp_path):
-    own = {"source": {"http": {"headers": {"X-Api-Key": "${KEY:-fallback-7f3a91}"}}}, "table": {"key": "id"}}
+    own = {
+        "source": {"http": {"headers": {"X-Api-Key": "Key ${KEY:-fallback-7f3a91}${MORE:-}"}}},
+        "table": {"key": "id"},
+    }
     shop.define({"orders": own})
     lake.tarn("run", "shop")
     lake.tarn("backup", tmp_path / "copy")
@@ -317,3 +356,4 @@ def test_a_backup_has_no_credential_of_a_stream(lake, shop, tmp_path):
     assert "secret-key-1" not in text
     assert "7f3a91" not in text
     assert "key: id" in text
+    assert "Key ${KEY}${MORE}" in text

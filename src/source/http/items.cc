@@ -116,27 +116,42 @@ Result<std::vector<ForEachItem>> ItemCollector::take() {
 
 std::optional<std::vector<bool>> ItemCollector::find_in(const raw::Manifest& manifest,
                                                         std::span<const ForEachItem> items) const {
-  std::vector<Path> paths;
-  for (const auto& [name, identifies] : std::views::zip(names_, identifies_)) {
-    if (identifies) paths.push_back({"$" + name});
-  }
-  // Another spelling of a value most likely has the same records.
-  const auto identity_in = [&](const std::string& json) -> std::optional<std::string> {
-    const auto values = decode::pick(json, paths);
-    if (!values || !std::ranges::all_of(*values, &decode::FieldValue::has_value)) return std::nullopt;
-    return ascii_lower(
-        join(std::vector(std::from_range, std::views::transform(*values, &decode::FieldValue::text)), "\n"));
+  const auto value_in = [](const std::string& json, const std::string& name) {
+    return decode::pick(json, std::array{Path{"$" + name}}).value_or(std::vector<decode::FieldValue>(1))[0];
   };
-  std::set<std::string> had;
-  for (const raw::Page& page : manifest.pages) {
-    const auto identity = identity_in(page.item);
-    if (!identity) return std::nullopt;
-    had.insert(*identity);
+  std::set before(std::from_range, std::views::transform(manifest.pages, &raw::Page::item));
+  for (const raw::Page& page : manifest.skipped_requests) before.insert(page.item);
+  before.erase("");
+
+  // Credentials are not stored, and the request may use more of an item than it did.
+  std::vector<std::string> names;
+  for (const auto& [name, identifies] : std::views::zip(names_, identifies_)) {
+    const auto has_it = [&](const std::string& json) { return value_in(json, name).has_value(); };
+    if (identifies && !secrecy_.contains(name) && std::ranges::all_of(before, has_it)) names.push_back(name);
   }
-  for (const raw::Page& page : manifest.skipped_requests) had.insert(identity_in(page.item).value_or(""));
-  std::vector found(std::from_range, std::views::transform(items, [&](const ForEachItem& item) {
-                      return had.contains(identity_in(item.json).value_or(""));
-                    }));
+  using Identity = std::vector<std::string>;
+  const auto identity_of = [&](const std::string& json) {
+    return Identity(std::from_range, std::views::transform(
+                                         names, [&](const auto& name) { return value_in(json, name).text; }));
+  };
+  const std::set had(std::from_range, std::views::transform(before, identity_of));
+  const std::vector now(std::from_range, items | std::views::transform(&ForEachItem::json) |
+                                             std::views::transform(identity_of));
+
+  // An item that has left the list, while one with a value that only it had has come, has been edited.
+  std::map<std::pair<std::size_t, std::string>, std::vector<const Identity*>> holders;
+  for (const Identity& old : had) {
+    for (std::size_t i = 0; i < old.size(); ++i) holders[{i, ascii_lower(old[i])}].push_back(&old);
+  }
+  const std::set listed(std::from_range, now);
+  const std::vector found(std::from_range, std::views::transform(now, [&](const Identity& identity) {
+                            bool was_there = had.contains(identity);
+                            for (std::size_t i = 0; i < identity.size() && !was_there; ++i) {
+                              const auto& others = holders[{i, ascii_lower(identity[i])}];
+                              was_there = others.size() == 1 && !listed.contains(*others[0]);
+                            }
+                            return was_there;
+                          }));
   return std::ranges::contains(found, true) ? std::optional(found) : std::nullopt;
 }
 
