@@ -26,11 +26,11 @@ Status discover_streams(const Lake& lake, const std::string& name, Discover when
 
   TRY(within(file, asked->pipeline.source->check()));
   const Timestamp now = lake.clock.now();
-  DiscoveryRecord record{asked->source, now,
-                         std::make_shared<Discovery>(TRY(within(file + ": cannot discover its streams",
-                                                                asked->pipeline.source->discover())))};
+  Discovery streams = TRY(within(file + ": cannot discover its streams", asked->pipeline.source->discover()));
+  DiscoveryRecord record{asked->source, now, std::make_shared<Discovery>(std::move(streams))};
   const std::vector<std::string> found = record.names();
-  for (const std::string& known : asked->last ? asked->last->names() : std::vector<std::string>()) {
+  const std::vector<std::string> before = asked->last ? asked->last->names() : found;
+  for (const std::string& known : before) {
     if (!std::ranges::contains(found, known) &&
         !TRY(lake.runs.recent(fmt::format("{}.{}", file, known), 1)).empty())
       record.gone.push_back(known);

@@ -20,8 +20,10 @@ Status Tap::run(const Variables& variables, std::vector<std::pair<std::string, s
   files.emplace(files.begin(), "--config", TRY(config.render_json(variables)));
   std::vector<PrivateFile> open;
   std::vector<std::string> arguments;
-  for (const auto& [flag, text] : files)
-    arguments.append_range(std::array{flag, open.emplace_back(TRY(PrivateFile::of(text))).path()});
+  for (const auto& [flag, text] : files) {
+    open.push_back(TRY(PrivateFile::of(text)));
+    arguments.append_range(std::array{flag, open.back().path()});
+  }
   arguments.append_range(std::move(flags));
   return run_program(program, variables, arguments, read);
 }
