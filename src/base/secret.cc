@@ -157,15 +157,6 @@ void remember_secret(std::string_view value, std::string_view label, Secrecy sec
   registry().secrets.add(value, label, secrecy);
 }
 
-void remember_password_in(std::string_view text) {
-  if (!text.contains("://")) return;
-  text.remove_prefix(text.find("://") + 3);
-  text = text.substr(0, text.find('/'));
-  const std::string_view user = text.substr(0, text.contains('@') ? text.rfind('@') : 0);
-  if (user.contains(':'))
-    remember_secret(percent_decode(user.substr(user.find(':') + 1)), kRedacted, Secrecy::kBackendKey);
-}
-
 std::string redact(std::string text, Secrecy at_least) {
   return redact_known(std::move(text), at_least, true);
 }

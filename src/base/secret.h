@@ -46,9 +46,6 @@ Secrecy secrecy_by_name(std::string_view name);
 // Remembers a secret that was derived or received, such as an access token. `label` replaces it.
 void remember_secret(std::string_view value, std::string_view label, Secrecy secrecy);
 
-// If the text is a URL with a password, which another program may print by itself.
-void remember_password_in(std::string_view text);
-
 // Replaces each remembered secret of at least this secrecy, plain or escaped for a URL or JSON, by its label.
 std::string redact(std::string text, Secrecy at_least = Secrecy::kSetting);
 

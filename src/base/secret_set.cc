@@ -58,9 +58,10 @@ void SecretSet::add(std::string_view value, std::string_view label, Secrecy secr
     for (const std::string& plain : std::set(spellings)) {
       const std::string quoted = json_string(plain);
       const std::string in_json = quoted.substr(1, quoted.size() - 2);
+      const std::string as_python_shows_it = replace_all(replace_all(plain, "\\", "\\\\"), "'", "\\'");
       const std::string in_url = percent_encode(plain);
       spellings.insert({in_json, replace_all(in_json, "/", "\\/"), in_url, replace_all(in_url, "%20", "+"),
-                        replace_all(in_url, "%2F", "/")});
+                        replace_all(in_url, "%2F", "/"), as_python_shows_it});
     }
   }
   for (const std::string& spelling : spellings) {

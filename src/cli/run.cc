@@ -47,7 +47,8 @@ Result<RunRequest> read_request(const Arguments& arguments) {
   return request;
 }
 
-// Sources that name their own streams are asked first. The streams of one that fails are left out.
+// Sources that name their own streams are asked first. If one fails, the streams that it had are still run,
+// and so each records its own failure.
 Result<std::set<std::string>> names_to_run(const Arguments& arguments, const Lake& lake,
                                            const RunRequest& request, Failures& failures) {
   std::set<std::string> asked(std::from_range, arguments.all("PIPELINE"));
@@ -63,9 +64,12 @@ Result<std::set<std::string>> names_to_run(const Arguments& arguments, const Lak
     const Discover when = lake.project.is_stream(name).value_or(true) ? Discover::kIfDue : Discover::kNow;
     const Status found =
         crawls && lake.project.discoverer(name) ? discover_streams(lake, name, when) : Status();
-    if (asked.size() == 1) TRY(found);
+    const bool is_known = found || TRY(lake.project.discoverer(name)).transform([](const auto& one) {
+      return one.last != nullptr;
+    }) == true;
+    if (asked.size() == 1 && !is_known) TRY(found);
     failures.add(name, found);
-    if (found) names.insert_range(lake.project.pipelines_of(name));
+    if (is_known) names.insert_range(lake.project.pipelines_of(name));
   }
   return names;
 }

@@ -13,7 +13,7 @@ Result<DiscoveryRecord> DiscoveryRecord::parse(std::string_view text) {
                   dump(json.at("version")), kDiscoveryVersion);
     auto streams = std::make_shared<Discovery>();
     for (const Json& stream : json.at("streams"))
-      streams->emplace_back(stream.at("name"), stream.at("details"));
+      streams->emplace_back(stream.at("name"), stream.at("id"), stream.at("details"));
     const Timestamp time = TRY(parse_timestamp(json.at("time").get<std::string>()));
     return DiscoveryRecord{json.at("source"), time, streams, json.at("gone")};
   });
@@ -21,7 +21,8 @@ Result<DiscoveryRecord> DiscoveryRecord::parse(std::string_view text) {
 
 std::string DiscoveryRecord::text() const {
   Json list = Json::array();
-  for (const auto& [name, details] : *streams) list.push_back({{"name", name}, {"details", details}});
+  for (const auto& [name, id, details] : *streams)
+    list.push_back({{"name", name}, {"id", id}, {"details", details}});
   return dump({{"version", kDiscoveryVersion},
                {"source", source},
                {"time", format_timestamp(time)},

@@ -1,6 +1,10 @@
 #include "run/discovery.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+
+#include "decode/names.h"
 
 namespace tarn {
 namespace {
@@ -9,6 +13,24 @@ bool is_current(const Project::Discoverer& asked, Timestamp now) {
   const Pipeline& pipeline = asked.pipeline;
   return asked.last && asked.last->source == asked.source && pipeline.schedule &&
          asked.last->time >= pipeline.schedule->latest_finished(now - pipeline.delay).end;
+}
+
+// A stream keeps its name, and with that its table and its position, even if a new one is spelled more like
+// it.
+void name_streams(Discovery& streams, const Discovery& before) {
+  std::map<std::string, std::string> names;
+  for (const DiscoveredStream& old : before) names.emplace(old.id, old.name);
+  std::set<std::string> taken;
+  std::vector<std::string> new_ids;
+  for (DiscoveredStream& stream : streams) {
+    if (auto known = names.extract(stream.id)) stream.name = std::move(known.mapped());
+    if (stream.name.empty()) new_ids.push_back(stream.id);
+    taken.insert(stream.name);
+  }
+  const std::vector<std::string> new_names = decode::name_columns(new_ids, std::move(taken));
+  for (auto next = new_names.begin(); DiscoveredStream& stream : streams) {
+    if (stream.name.empty()) stream.name = *next++;
+  }
 }
 
 }  // namespace
@@ -27,6 +49,7 @@ Status discover_streams(const Lake& lake, const std::string& name, Discover when
   TRY(within(file, asked->pipeline.source->check()));
   const Timestamp now = lake.clock.now();
   Discovery streams = TRY(within(file + ": cannot discover its streams", asked->pipeline.source->discover()));
+  name_streams(streams, asked->last ? *asked->last->streams : Discovery());
   DiscoveryRecord record{asked->source, now, std::make_shared<Discovery>(std::move(streams))};
   const std::vector<std::string> found = record.names();
   const std::vector<std::string> before = asked->last ? asked->last->names() : found;

@@ -67,8 +67,7 @@ class Preview {
     const Timestamp usual =
         pipeline.schedule ? pipeline.schedule->latest_finished(now - pipeline.delay).start : now;
     if (request_.slot) TRY(check_is_slot(pipeline, *request_.slot));
-    const CrawlRecord record =
-        blank_crawl(scratch_, pipeline, pipeline.slot_at(request_.slot.value_or(usual)));
+    CrawlRecord record = blank_crawl(scratch_, pipeline, pipeline.slot_at(request_.slot.value_or(usual)));
 
     const budget::Gate gate(lake_.http, lake_.shared, lake_.clock, lake_.project.limits);
     Extraction extraction{pipeline.name, record.run_id, record.span(), scratch_.folder_of(record), gate};

@@ -21,8 +21,9 @@ class Source;
 
 // A stream that the source itself has named.
 struct DiscoveredStream {
-  std::string name;
-  Json details;  // for its kind to read. They are stored, and so hold no secret
+  std::string name;  // which Tarn gives it, once
+  std::string id;    // the source's own
+  Json details;      // for its kind to read. They are stored, and so hold no secret
 };
 
 using Discovery = std::vector<DiscoveredStream>;

@@ -38,7 +38,7 @@ constexpr auto kKeyTypesProperty = "tarn.key-types";
 Result<std::optional<Type>> settle_key_type(const TableSettings& table, const Path& key,
                                             const decode::Shape* shape, KeyTypes& types) {
   const std::string name = decode::to_text(key);
-  const auto old = types.contains(name) ? std::optional(types.at(name)) : std::nullopt;
+  auto old = types.contains(name) ? std::optional(types.at(name)) : std::nullopt;
   if (!shape) return old;
   const Type now = shape->type();
   if (now.is_nested() || old == now) return std::nullopt;

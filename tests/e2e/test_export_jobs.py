@@ -352,3 +352,45 @@ def test_graphql_job_is_resumed_and_a_null_link_is_no_file(lake, api, store, exp
 def test_graphql_job_that_is_not_taken_shows_why(exports):
     exports.jobs.append(Job({}))
     assert "in progress" in Shopify(exports).run(status=1)
+
+
+@pytest.mark.parametrize(
+    "reply", [Reply(status=404), Reply({"message": "not ready"}, 202)], ids=["skipped", "202"]
+)
+def test_a_listed_file_that_does_not_come_fails_the_crawl(lake, store, exports, reply):
+    store.handler = lambda request: reply if request.path == "/0/b" else exports.download(request)
+    run = exports.define(rules=[{"status": 404, "do": "skip"}])
+    assert f"its file is answered with {reply.status}" in run(*SLOT, status=1)
+    assert_nothing_published(lake)
+    store.handler = exports.download
+    run(*SLOT)
+    assert loaded(lake) == [1, 2, 3, 4, 5, 6]
+
+
+def test_the_order_of_records_holds_within_each_file(lake, exports):
+    run = exports.define(source={"incremental": {"field": "id", "add": 1, "order": "newest_first"}})
+    for files in ({"a": records(2)}, {"a": records(5, 1), "b": records(4)}):
+        exports.files_for = lambda asked, files=files: files
+        run()
+    assert loaded(lake) == [2, 4, 5]
+
+
+def test_a_corrected_poll_that_needs_another_value_gets_another_job(lake, api, exports):
+    exports.accepted = lambda number: {"id": number, "name": "x"}
+    api.handler = lambda request: (
+        Reply(status=400) if request.path == "/exports/x" else exports.answer(request)
+    )
+    exports.define({"poll": api.url + "/exports/{{ job.name }}"})(*SLOT, status=1)
+    exports.define()(*SLOT)
+    assert loaded(lake) == [1, 2, 3, 4, 5, 6]
+
+
+def test_the_answer_of_a_failed_job_is_quoted_without_its_tokens(exports):
+    exports.progress = lambda number, job: {
+        "state": "failed",
+        "why": "too big",
+        "download_token": "CANARY-1234",
+    }
+    run = exports.define()
+    assert "too big" in run(status=1)
+    run.assert_no_secret()

@@ -197,3 +197,12 @@ def test_cookie_does_not_follow_a_redirect_to_another_origin(lake, api, site):
         define(lake, api, auth=site.with_cookie().auth)
         lake.tarn("run", "items")
     assert [request.headers["Cookie"] for request in other.requests] == [None]
+
+
+def test_a_cookie_that_is_no_credential_leaves_the_data_alone(lake, api):
+    team = "0b8f6c2e-5a57-4d0c-9f0e-3f1f4a7d9c11"
+    granted = Reply({"token": "CANARY-token"}, headers={"Set-Cookie": f"team={team}"})
+    api.handler = lambda request: granted if request.path == "/login" else [{"team": team}]
+    define(lake, api, auth={"type": "login", "url": api.url + "/login", "token": "token"})
+    lake.tarn("run", "items")
+    assert lake.rows("api.items") == [{"team": team}]

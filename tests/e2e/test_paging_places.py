@@ -127,3 +127,11 @@ def test_filter_and_cursor_go_only_with_the_first_page_also_after_a_kill(lake, a
     run.killed(api, lambda request: request.headers["X-Page"] == "3", *SLOT)
     run(*SLOT)
     assert loaded(lake) == [1, 2, 3, 4]
+
+
+def test_a_misspelled_header_does_not_pass_the_first_page_for_all(lake, api):
+    api.serve(Reply([{"id": 1}], headers={"X-Next-Cursor": "b"}))
+    define(lake, api, paginate={"type": "cursor", "param": "after", "header": "X-Next"})
+    assert "header: X-Next-Cursor" in lake.error("run", "items")
+    api.serve([{"id": 1}])
+    assert "the first page has no `X-Next`" in lake.tarn("run", "items").stderr

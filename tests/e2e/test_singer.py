@@ -390,3 +390,70 @@ def test_the_scheduler_discovers_a_new_file(lake, tap):
     with lake.serve():
         wait_for(lambda: tables(lake))
     assert tap.values() == [(1, "a")]
+
+
+def without_schemas(tap):
+    file = tap.folder / "tap.py"
+    file.write_text(file.read_text().replace("for one in chosen:\n", "for one in []:\n"))
+
+
+def test_records_under_a_name_that_the_catalog_lacks_are_never_dropped(tap):
+    without_schemas(tap)
+    messages = record("people", id=1, v="a"), state({"n": 1})
+    assert "stream_alias" in tap.run(*messages, status=1).stderr
+    tap.define({"metadata": {"stream_alias": "people"}})
+    tap.run(*messages)
+    assert (tap.values(), tap.states()) == ([(1, "a")], [None, None])
+
+
+def test_a_key_that_only_the_schema_message_has_is_not_passed_over(tap):
+    tap.streams = [stream(key=())]
+    schema = {"type": "SCHEMA", "stream": "items", "schema": {}, "key_properties": ["id"]}
+    assert "set table.key" in tap.run(schema, record(id=1, v="a"), status=1).stderr
+    tap.define(table={"name": "crm.items", "key": "id"})
+    for _ in range(2):
+        tap.run(schema, record(id=1, v="a"), state({}))
+    assert tap.values() == [(1, "a")]
+
+
+def test_a_stream_keeps_its_name_when_one_comes_that_is_spelled_like_it(tap):
+    tap.streams = [stream("Orders")]
+    tap.run(record("Orders", id=1, v="old"))
+    tap.streams.append(stream("orders"))
+    tap.run(record("orders", id=1, v="new"))
+    assert (tap.values("crm.orders"), tap.values("crm.orders_2")) == ([(1, "old")], [(1, "new")])
+
+
+@pytest.mark.parametrize("password", ["analytics", "123456789"])
+def test_a_password_that_is_part_of_a_name_or_a_number_changes_neither(tap, password):
+    tap.streams = [stream("analytics-users")]
+    tap.define({"config": {"password": password}})
+    bookmarks = {"analytics-users": 91234567890, "now": "analytics-users", "echo": password}
+    for _ in range(2):
+        tap.run(record("analytics-users", id=1, v="a"), state(bookmarks))
+    assert (tap.values("crm.analytics_users"), tap.states()) == ([(1, "a")], [None, bookmarks])
+
+
+def test_secrets_inside_settings_are_neither_shown_nor_stored(lake, tap):
+    pem = f"-----BEGIN PRIVATE KEY-----\n{SECRET}AAAA\n-----END PRIVATE KEY-----\n"
+    lake.env |= {
+        "ACCOUNT": json.dumps({"private_key": pem}),
+        "DB": f"postgresql://me:{SECRET}-url@db/shop",
+        "DSN": f"host=db password={SECRET}-dsn user=me",
+        "ODD": f"{SECRET}'\"\\",
+        "INHERITED_URL": f"mysql://me:{SECRET}-own@db",
+    }
+    tap.define({"config": {"account": "${ACCOUNT}", "url": "${DB}", "dsn": "${DSN}", "password": "${ODD}"}})
+    tap.run(record(id=1), act("print(json.dumps({'type': 'STATE', 'value': config}))"))
+    error = tap.run(act("sys.exit(f'bad {config} ' + os.environ['INHERITED_URL'])"), status=1).stderr
+    assert "bad {'account'" in error
+    assert SECRET not in error
+    assert files_with(lake, SECRET) == []
+    assert tap.states()[-1] == tap.calls()[-1]["config"]
+
+
+def test_a_tap_that_no_longer_starts_makes_its_streams_fail(lake, tap):
+    tap.run(record(id=1))
+    (tap.folder / "tap.py").write_text("raise SystemExit('no licence')")
+    assert "cannot discover" in lake.error("run", "crm")
+    assert "crm.items is failing" in lake.error("status")

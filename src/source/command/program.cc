@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "config/credential_names.h"
+#include "source/command/setting_secrets.h"
 #include "storage/object_store.h"
 
 namespace tarn::command {
@@ -30,13 +31,14 @@ Result<Process::Command> command_for(const Program& program, const Variables& va
     command.arguments.push_back(TRY(argument.render(variables)));
   for (const auto& [name, value] : program.environment) {
     const std::string text = TRY(value.render(variables));
-    remember_password_in(text);
+    remember_secrets_in(text);
     command.environment[name] = text;
   }
   command.program = command.arguments[0];
   // It gets these too, and may print them.
   for (char** variable = environ; *variable; ++variable) {
     const std::string_view name = split(*variable, '=')[0];
+    remember_secrets_in(std::string(std::string_view(*variable).substr(name.size())));
     if (credential_sign(name, false) == CredentialSign::kSure ||
         (secrecy_by_name(name) == Secrecy::kCredential && name.contains('_')))
       remember_secret(std::getenv(std::string(name).c_str()), fmt::format("${{{}}}", name),
@@ -117,8 +119,7 @@ Status run_program(const Program& program, const Variables& variables,
   if (WIFSIGNALED(status)) return blame(fmt::format("it was ended by signal {}", WTERMSIG(status)));
   if (status != 0) return blame(fmt::format("it ended with status {}", WEXITSTATUS(status)));
   log::debug("{}: {}", printable(program.name()), last_lines(process.err));
-  TRY(pass_on(true));
-  return {};
+  return pass_on(true).transform([](bool /*wants_more*/) {});
 }
 
 }  // namespace tarn::command

@@ -40,6 +40,17 @@ FieldValue value_of(const std::string& name, const std::string& json) {
   return value_at({path}, {}, "[" + json + "]");
 }
 
+// An answer about a job is quoted when something is wrong.
+void hide_tokens(const std::string& answer) {
+  constexpr std::size_t kMinLength = 8;
+  const auto members = decode::outline(answer, [](const Path& /*path*/) { return true; });
+  for (const auto& [path, value] : members.value_or(std::vector<decode::Member>())) {
+    if (value.kind == FieldValue::Kind::kString && value.text.size() >= kMinLength &&
+        credential_sign(path.back(), false) != CredentialSign::kNone)
+      remember_secret(value.text, kRedacted, Secrecy::kBackendKey);
+  }
+}
+
 // All that finds a job again.
 struct Submission {
   Timestamp time;
@@ -108,9 +119,16 @@ class JobRun {
     const auto text = unseal(sealed, TRY(key()));
     if (!text) return std::nullopt;
     hide_signatures(*text);
-    return TRY(read_json(*text, [](const Json& json) -> Result<Submission> {
+    Submission submission = TRY(read_json(*text, [](const Json& json) -> Result<Submission> {
       return Submission{from_micros(json.at("time")), json.at("location"), json.at("values")};
     }));
+    // `poll` may have been corrected since.
+    const auto is_kept = [&](const std::string& name) {
+      return submission.values.contains(name) && submission.values.at(name) != "null";
+    };
+    const bool can_poll = job_.poll ? std::ranges::all_of(variables_under(*job_.poll, "job"), is_kept)
+                                    : !submission.location.empty();
+    return can_poll ? std::optional(std::move(submission)) : std::nullopt;
   }
 
   Result<Fetched> ask(PageAddress address, const Fetcher::Judge& judge) const {
@@ -119,6 +137,7 @@ class JobRun {
         address,
         [&](const Fetched& fetched) {
           hide_signatures(fetched.body);
+          hide_tokens(fetched.body);
           return fetched.receipt.skipped && fetched.receipt.status != 204 ? Status() : judge(fetched);
         },
         nullptr, stop_);

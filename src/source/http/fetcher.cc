@@ -90,7 +90,8 @@ Result<Fetched> Fetcher::accept(Exchange& exchange, const PageAddress& address, 
     if (const auto value = *place ? response.headers.find((*place)->header) : std::nullopt)
       fetched.receipt.headers[(*place)->header] = redact_link(*value);
   }
-  if (!address.is_page) fetched.headers = response.headers;
+  if (!address.is_page || (source_.paging.next && !source_.paging.next->is_in_body()))
+    fetched.headers = response.headers;
   if (reading_.format != decode::Format::kBytes || !address.is_page) {
     decode::Reading reading = address.is_page ? reading_ : decode::Reading();
     reading.charset = fetched.receipt.charset = TRY(unpack_body(response, source_.transport.max_body_bytes));

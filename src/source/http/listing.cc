@@ -113,6 +113,9 @@ class ListingCrawl {
   Result<Page> fetch(const FieldValue& position, std::size_t number) const {
     Page page;
     const auto judge = [&](const Fetched& fetched) -> Status {
+      if (const int status = fetched.receipt.status;
+          tools_.source.job && status != 204 && (fetched.receipt.skipped || status == 202))
+        return fail("the job is done, and yet its file is answered with {}", status);
       page.read = TRY(tools_.reader.read(fetched));
       return {};
     };
@@ -177,10 +180,9 @@ class ListingCrawl {
     TRY(leave_out_past_bound(page, entry));
     // Past the bound, it no longer matters what the page says of further ones.
     if (!is_past_bound_) TRY(pager_.advance(signs));
-    if (number_ == 1 && !is_past_bound_ && paging_.next && paging_.next->is_in_body() &&
-        !paging_.next->path.empty() && !receipt.skipped && signs.next.kind == FieldValue::Kind::kMissing &&
-        !signs.has_more.has_value() && !signs.total.has_value() && signs.summary.records > 0 &&
-        !tools_.warned_of_path.exchange(true)) {
+    if (number_ == 1 && !is_past_bound_ && paging_.next && !paging_.next->text().empty() &&
+        !receipt.skipped && signs.next.kind == FieldValue::Kind::kMissing && !signs.has_more.has_value() &&
+        !signs.total.has_value() && signs.summary.records > 0 && !tools_.warned_of_path.exchange(true)) {
       log::warn("the first page has no `{}` and no other sign of a next page, so it is taken as the only one",
                 paging_.next->text());
     }
@@ -334,6 +336,7 @@ struct Walk {
     for (const JobFile& file : job.files) {
       PageAddress first{.variables = variables, .request = &tools.source.job->download, .link = file.link};
       first.variables.item = &file.values;
+      if (cursor) cursor->begin_file();
       TRY(list(file.prefix, first, stop));
     }
     return {};

@@ -4,7 +4,6 @@
 #include <array>
 #include <ranges>
 #include "base/text.h"
-#include "decode/names.h"
 #include "source/command/program.h"
 
 namespace tarn::command {
@@ -68,7 +67,7 @@ TapStream::TapStream(Json entry, const Json& metadata)
 
 bool TapStream::is_named(std::string_view name) const {
   return std::ranges::any_of(std::array{"stream", "tap_stream_id", "stream_alias"}, [&](const char* key) {
-    const std::string own = text_at(entry_, key);
+    const std::string own = text_at(metadata_.contains(key) ? metadata_ : entry_, key);
     // Some put the schema of a database before the name of its table.
     return !own.empty() && (own == name || text_at(metadata_, "schema-name") + "-" + own == name);
   });
@@ -126,14 +125,13 @@ Result<Discovery> streams_in(const std::string& output) {
                               : fmt::format("expected a catalog, and got {}",
                                             trim(output).empty() ? "nothing" : excerpt(trim(output), 200)));
   }
-  std::vector<std::string> ids;
-  for (const Json& entry : entries) {
-    ids.push_back(text_at(entry, text_at(entry, "tap_stream_id").empty() ? "stream" : "tap_stream_id"));
-    if (ids.back().empty()) return rubbish("a stream of its catalog has no name");
-  }
   Discovery streams;
-  for (const auto& [name, entry] : std::views::zip(decode::name_columns(ids, {}), entries))
-    streams.emplace_back(name, entry);
+  for (const Json& entry : entries) {
+    const std::string id =
+        text_at(entry, text_at(entry, "tap_stream_id").empty() ? "stream" : "tap_stream_id");
+    if (id.empty()) return rubbish("a stream of its catalog has no name");
+    streams.push_back({.id = id, .details = entry});
+  }
   return streams;
 }
 

@@ -21,6 +21,11 @@ class TapStream {
   std::vector<std::string> key() const;
   std::string replication_key() const;
 
+  // Text that changes with how it is replicated.
+  std::string replication() const {
+    return dump(elements(metadata_, "replication-method")) + replication_key();
+  }
+
   // Whether it is known to be sent whole each time.
   bool is_whole() const { return is_whole_; }
 

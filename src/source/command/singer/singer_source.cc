@@ -22,7 +22,8 @@ class SingerSource final : public Source {
         tap_(std::move(tap)),
         all_(file.stream.discovery),
         merges_(file.table && file.table->mode->has_unique_key),
-        appends_(file.table && !merges_ && !file.table->mode->keeps_last_crawl) {
+        appends_(file.table && !merges_ && !file.table->mode->keeps_last_crawl),
+        expects_no_key_(appends_ && !file.root["table"]["mode"]) {
     if (const DiscoveredStream* found = file.stream.discovered()) stream_.emplace(found->details, metadata);
     // With no state, a tap sends everything. So it does for a slot that it is told.
     const bool is_told_slot =
@@ -76,7 +77,8 @@ class SingerSource final : public Source {
       if (has_cursor && before.cursor_field == kStateField) cursor = before.end_cursors[""];
     }
     const decode::FieldValue start = cursor.value;
-    TRY(run_sync({tap_, *stream_, *all_, has_cursor, merges_}, extraction, cursor, manifest));
+    TRY(run_sync({tap_, *stream_, *all_, has_cursor, merges_, expects_no_key_}, extraction, cursor,
+                 manifest));
     if (!has_cursor) return {};
     manifest.cursor_field = kStateField;
     manifest.cursor_definition = {.key = stream_->replication_key(), .merges = merges_};
@@ -92,6 +94,7 @@ class SingerSource final : public Source {
   std::optional<TapStream> stream_;  // none until the tap has been asked
   bool merges_;
   bool appends_;
+  bool expects_no_key_;
 };
 
 }  // namespace

@@ -31,14 +31,16 @@ class SyncRun {
   SyncRun(const Sync& sync, const Extraction& extraction, const raw::CursorState& start)
       : sync_(sync), extraction_(extraction), state_(start.value.text) {
     if (sync.keeps_state && !sync.merges) repeats_.emplace(start.seen);
-    for (const char* path : {"type", "stream", "record", "value", "schema", "bookmark_properties.0"})
+    for (const char* path :
+         {"type", "stream", "record", "value", "schema", "bookmark_properties.0", "key_properties.0"})
       paths_.push_back(decode::parse_path(path));
     paths_.push_back(Path{"record", sync.stream.replication_key()});
   }
 
   Status run() {
+    secrets_ = TRY(sync_.tap.secrets({extraction_.slot}));
     // After an edit, what the tap has sent so far may be of something else.
-    std::string request = state_ + sync_.stream.replication_key() + sync_.tap.config.outline();
+    std::string request = state_ + sync_.stream.replication() + sync_.tap.config.outline();
     for (const Template& text : sync_.tap.program.templates()) request += text.source().source;
     checkpoints_ = extraction_.folder.uri_of(
         fmt::format("{}/{:08x}", kCheckpoints, static_cast<std::uint32_t>(fingerprint(request))));
@@ -46,9 +48,8 @@ class SyncRun {
 
     std::vector<std::pair<std::string, std::string>> files;
     if (sync_.tap.has_discovery)
-      files.emplace_back(sync_.tap.catalog_flag,
-                         TRY(sync_.tap.with_secrets(dump(sync_.stream.catalog(sync_.all)))));
-    if (!state_.empty()) files.emplace_back("--state", TRY(sync_.tap.with_secrets(state_)));
+      files.emplace_back(sync_.tap.catalog_flag, secrets_.restore(dump(sync_.stream.catalog(sync_.all))));
+    if (!state_.empty()) files.emplace_back("--state", secrets_.restore(state_));
     const Status ran =
         sync_.tap.run({extraction_.slot}, std::move(files), {},
                       [this](std::string& output, bool is_all) { return read(output, is_all); });
@@ -67,7 +68,9 @@ class SyncRun {
   }
 
  private:
-  enum Part : std::uint8_t { kType, kStream, kRecord, kValue, kSchema, kBookmarkName, kBookmark };
+  enum Part : std::uint8_t { kType, kStream, kRecord, kValue, kSchema, kBookmarkName, kKey, kBookmark };
+
+  enum class Owner : std::uint8_t { kThis, kOther, kUnknown };
 
   // Records up to a state, which may be stored with them.
   struct Mark {
@@ -172,7 +175,19 @@ class SyncRun {
     if (!message[kStream].has_value() || content.kind != FieldValue::Kind::kContainer ||
         !content.text.starts_with('{'))
       return rubbish(fmt::format("a {} message lacks its `stream` or its `{}`", message[kType].text, type));
-    if (!is_own(message[kStream].text)) return {};
+    const Owner owner = owner_of(message[kStream].text);
+    if (owner == Owner::kUnknown && type == "record" && schema_.empty()) {
+      return rubbish(
+          fmt::format("it sends records of `{}`, which its catalog does not have; if they are this stream's, "
+                      "give that name as `stream_alias` under source.command.metadata",
+                      excerpt(message[kStream].text)));
+    }
+    if (owner != Owner::kThis) return {};
+    if (sync_.expects_no_key && message[kKey].has_value()) {
+      return rubbish(fmt::format(
+          "its SCHEMA has the key `{}` and its catalog has none; set table.key, or else `mode: append`",
+          excerpt(message[kKey].text)));
+    }
     if (type == "schema") return take_schema(content.text, message[kBookmarkName]);
     if (repeats_ && !repeats_->admit(content.text, message[kBookmark])) return {};
     records_.append(content.text).push_back('\n');
@@ -180,16 +195,23 @@ class SyncRun {
     return {};
   }
 
-  bool is_own(const std::string& name) {
-    const auto [known, is_new] = names_.try_emplace(name);
-    if (is_new) known->second = sync_.stream.is_named(name);
-    return known->second;
+  Owner owner_of(const std::string& name) {
+    if (const auto known = owners_.find(name); known != owners_.end()) return known->second;
+    const std::string stored = secrets_.hide(json_string(name));
+    const auto is_named = [&](const TapStream& stream) {
+      return stream.is_named(name) || stream.is_named(stored.substr(1, stored.size() - 2));
+    };
+    if (is_named(sync_.stream)) return owners_[name] = Owner::kThis;
+    const bool is_known = std::ranges::any_of(sync_.all, [&](const DiscoveredStream& other) {
+      return is_named(TapStream(other.details, Json::object()));
+    });
+    return owners_[name] = is_known ? Owner::kOther : Owner::kUnknown;
   }
 
   Status take_state(const FieldValue& value) {
     if (value.kind == FieldValue::Kind::kMissing) return rubbish("a STATE message lacks its `value`");
     if (!sync_.keeps_state || !value.has_value()) return {};
-    state_ = Tap::without_secrets(value.json());
+    state_ = secrets_.hide(value.json());
     if (repeats_) repeats_->note_state();
     if (is_resumable()) mark_ = {records_.size(), count_};
     return {};
@@ -198,7 +220,7 @@ class SyncRun {
   // A later one adds to those before it, whose records are in the same crawl.
   Status take_schema(const std::string& text, const FieldValue& bookmark) {
     if (bookmark.has_value() && paths_[kBookmark][1].empty()) paths_[kBookmark][1] = bookmark.text;
-    const auto schema = parse_json(Tap::without_secrets(text));
+    const auto schema = parse_json(secrets_.hide(text));
     if (!schema) return rubbish("its schema: " + schema.error().message);
     Json properties = schema_.empty() ? Json::object() : TRY(parse_json(schema_)).at("properties");
     for (const auto& [name, property] : elements(*schema, "properties").items()) {
@@ -211,10 +233,11 @@ class SyncRun {
 
   const Sync& sync_;
   const Extraction& extraction_;
+  ConfigSecrets secrets_;
   std::optional<OutputPages> pages_;
   std::optional<RepeatedRecords> repeats_;
   std::vector<Path> paths_;  // in the order of Part
-  std::map<std::string, bool> names_;
+  std::map<std::string, Owner> owners_;
   bool has_stray_ = false;
   std::string state_, schema_;
   std::string records_;  // that have not landed

@@ -11,7 +11,8 @@ struct Sync {
   const TapStream& stream;
   const Discovery& all;
   bool keeps_state = false;
-  bool merges = false;  // a record that comes again does no harm
+  bool merges = false;          // a record that comes again does no harm
+  bool expects_no_key = false;  // the table appends only because the catalog names none
 };
 
 // Lands the stream's records as JSON Lines, and fills in the manifest's pages and schema. `cursor` comes as

@@ -16,7 +16,6 @@ std::vector<Template> Tap::templates() const {
 
 Status Tap::run(const Variables& variables, std::vector<std::pair<std::string, std::string>> files,
                 std::vector<std::string> flags, const OutputReader& read) const {
-  for (const Template& text : templates()) remember_password_in(TRY(text.render(variables)));
   files.emplace(files.begin(), "--config", TRY(config.render_json(variables)));
   std::vector<PrivateFile> open;
   std::vector<std::string> arguments;
@@ -28,27 +27,20 @@ Status Tap::run(const Variables& variables, std::vector<std::pair<std::string, s
   return run_program(program, variables, arguments, read);
 }
 
-Result<std::string> Tap::with_secrets(std::string json) const {
-  for (const Template& text : templates()) {
-    for (const auto& [label, value] : TRY(text.source().secrets())) {
-      const std::string quoted = json_string(value);
-      json = replace_all(std::move(json), label, quoted.substr(1, quoted.size() - 2));
-    }
-  }
-  return json;
-}
-
 Result<Discovery> Tap::discover(Slot slot) const {
   constexpr std::size_t kMaxCatalogBytes = 256'000'000;
+  const ConfigSecrets hidden = TRY(secrets({slot}));
   Discovery streams;
   TRY(run({slot}, {}, has_discovery ? std::vector<std::string>{"--discover"} : std::vector<std::string>(),
           [&](std::string& output, bool is_all) -> Result<bool> {
             if (output.size() > kMaxCatalogBytes)
               return rubbish(
                   fmt::format("its catalog is over the limit of {}", format_bytes(kMaxCatalogBytes)));
-            if (is_all) streams = TRY(streams_in(without_secrets(output)));
+            if (is_all) streams = TRY(streams_in(output));
             return true;
           }));
+  for (DiscoveredStream& stream : streams)
+    stream.details = TRY(parse_json(hidden.hide(dump(stream.details))));
   return streams;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 #include "config/template_tree.h"
 #include "source/command/program.h"
+#include "source/command/singer/config_secrets.h"
 #include "source/source.h"
 
 namespace tarn::command {
@@ -24,11 +25,10 @@ struct Tap {
   Status run(const Variables& variables, std::vector<std::pair<std::string, std::string>> files,
              std::vector<std::string> flags, const OutputReader& read) const;
 
-  // Text that the tap has printed, fit to be stored; and the same as the tap printed it.
-  static std::string without_secrets(std::string text) {
-    return redact(std::move(text), Secrecy::kCredential);
+  // Call it before run(), so that they are known for its messages.
+  Result<ConfigSecrets> secrets(const Variables& variables) const {
+    return ConfigSecrets::of(config, program.environment, variables);
   }
-  Result<std::string> with_secrets(std::string json) const;
 
   Result<Discovery> discover(Slot slot) const;
 };

@@ -30,12 +30,22 @@ Status store_tokens(const budget::Gate& gate, const std::string& key, const std:
   }
 }
 
+bool is_named_like_session(std::string_view cookie) {
+  const std::string name = ascii_lower(trim(cookie.substr(0, cookie.find('='))));
+  return credential_sign(name, true) != CredentialSign::kNone || name.ends_with("sid") ||
+         name.contains("sess");
+}
+
 void remember_tokens(const Tokens& tokens) {
   for (const std::string& token : {tokens.access, tokens.refresh})
     remember_secret(token, kRedacted, Secrecy::kCredential);
-  for (const std::string_view cookie : split(tokens.cookies, ';')) {
+  // A credential is replaced in pages too, so a long value is taken for one only where nothing else can be.
+  const std::vector<std::string_view> cookies = split(tokens.cookies, ';');
+  const bool must_guess = tokens.access.empty() && std::ranges::none_of(cookies, is_named_like_session);
+  for (const std::string_view cookie : cookies) {
+    const bool is_credential = must_guess ? is_session_cookie(cookie) : is_named_like_session(cookie);
     remember_secret(cookie.substr(cookie.find('=') + 1), kRedacted,
-                    is_session_cookie(cookie) ? Secrecy::kCredential : Secrecy::kSetting);
+                    is_credential ? Secrecy::kCredential : Secrecy::kSetting);
   }
 }
 
@@ -43,9 +53,8 @@ void remember_tokens(const Tokens& tokens) {
 
 bool is_session_cookie(std::string_view cookie) {
   constexpr std::size_t kMinIdLength = 16;
-  const std::string_view name = trim(cookie.substr(0, cookie.find('=')));
   const std::string_view value = cookie.substr(cookie.find('=') + 1);
-  return credential_sign(name, true) != CredentialSign::kNone || ascii_lower(name).ends_with("sid") ||
+  return is_named_like_session(cookie) ||
          (value.size() >= kMinIdLength && !percent_decode(value).contains('@'));
 }
 

@@ -117,7 +117,7 @@ std::optional<Timestamp> Ordinal::time(std::optional<TimeUnit> unit) const {
   if (kind_ == Kind::kWord || (kind_ == Kind::kNumber && !unit)) return std::nullopt;
   const Int128 micros =
       kind_ == Kind::kTime ? magnitude_ : floor_div(magnitude_, kScaledPerMicro[std::to_underlying(*unit)]);
-  constexpr Int128 kYear9999 = 253'402'300'799 * kMicrosPerSecond;
+  constexpr Int128 kYear9999 = Int128{253'402'300'799} * kMicrosPerSecond;
   return micros > kYear9999 || micros < -kYear9999
              ? std::nullopt
              : std::optional(from_micros(static_cast<std::int64_t>(micros)));

@@ -34,6 +34,12 @@ class CursorTracker {
   // earliest counts.
   void set_present(Timestamp present) { present_ = std::min(present_, present); }
 
+  // Of a job: incremental.order holds within each.
+  void begin_file() {
+    previous_.reset();
+    past_range_ = false;
+  }
+
   // For a page whose records all lack the field. It is more likely misspelled than always left out.
   Status check_may_lack_field() const;
   // Whether the record is this crawl's to load. `key` stands for the record's table.key.

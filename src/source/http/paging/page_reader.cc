@@ -11,6 +11,24 @@ namespace tarn::crawl {
 
 using decode::FieldValue;
 
+namespace {
+
+std::optional<Hint> next_page_in(const http::Headers& headers) {
+  for (const auto& [name, value] : headers) {
+    const auto ends_name = [word = word_of(name)](const char* end) { return word.ends_with(end); };
+    if (value.empty() || value == "null" ||
+        std::ranges::none_of(std::array{"next", "nextcursor", "nextpage", "nexttoken", "nextpagetoken",
+                                        "continuation", "locator"},
+                             ends_name))
+      continue;
+    return Hint{fmt::format("it has the header {}", excerpt(name)),
+                fmt::format("type: cursor, param: PARAM, header: {}", excerpt(name))};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 PageReader::PageReader(const HttpSettings& source, const decode::Reading& reading,
                        const std::vector<Path>& key, const std::vector<Path>& child_lists)
     : source_(source), reading_(reading), paths_(key), key_size_(key.size()) {
@@ -42,6 +60,7 @@ Result<ReadPage> PageReader::read(const Fetched& fetched) const {
                                      : Envelope::of(fetched.body, reading);
   if (fetched.may_report_error) TRY(check_no_error(envelope));
   signs.hints = find_paging_hints(envelope, fetched.offered_link, paging.next.value_or(Place()).path);
+  if (!signs.hints.next) signs.hints.next = next_page_in(fetched.headers);
   const std::array told{&signs.next, &signs.has_more, &signs.total, &signs.total_pages};
   for (const auto& [place, value] : std::views::zip(paging.places(), told)) {
     if (*place && fetched.receipt.headers.contains((*place)->header))
