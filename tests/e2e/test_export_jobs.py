@@ -191,6 +191,40 @@ def test_download_by_name_is_redirected_to_a_signed_link(lake, api, exports, is_
 
 
 @pytest.mark.parametrize("is_at_home", [False, True])
+def test_key_in_the_path_of_a_link_is_hidden_on_all_its_pages(lake, api, store, exports, is_at_home):
+    folder = "/get/CANARY-0123456789abcdef"
+
+    def answer(request):
+        if not request.path.startswith(folder):
+            return exports.answer(request)
+        part = int(request.path.removeprefix(folder + "/part"))
+        following = f'<{files.url}{folder}/part{part + 1}>; rel="next"'
+        return Reply(lines({"id": part}), headers={"Link": following} if part < 4 else {})
+
+    files = api if is_at_home else store
+    exports.links, files.handler = lambda number: [f"{files.url}{folder}/part1"], answer
+    run = exports.define(paginate={"type": "link_header"})
+    run.killed(files, at_file(folder + "/part3"), *SLOT)
+    assert "/${REDACTED}/part4" in run(*SLOT)
+    assert loaded(lake) == [1, 2, 3, 4]
+    run.assert_no_secret()
+
+
+def test_key_in_the_path_that_a_download_redirects_to_is_hidden(lake, api, store, exports):
+    def answer(request):
+        if request.path != "/file":
+            return exports.answer(request)
+        return Reply(status=302, headers={"Location": store.url + "/CANARY-0123456789abcdef"})
+
+    exports.links, api.handler = lambda number: ["/file"], answer
+    store.handler = lambda request: lines({"id": 1})
+    run = exports.define()
+    run(*SLOT)
+    assert loaded(lake) == [1]
+    run.assert_no_secret()
+
+
+@pytest.mark.parametrize("is_at_home", [False, True])
 def test_pages_of_a_file_repeat_its_signature_which_is_fresh_after_a_kill(
     lake, api, store, exports, is_at_home
 ):

@@ -285,6 +285,7 @@ class JobRun {
       const std::string address =
           TRY(job_.download.url.render({variables_.slot, &file.values, variables_.cursor}));
       if (!link_name.empty()) file.link = address;
+      hide_keyed_path(file.link);
       identities.push_back({address.substr(0, address.find('?')), address + json});
       files.push_back(std::move(file));
     }

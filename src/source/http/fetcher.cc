@@ -71,6 +71,7 @@ Result<Fetcher::Exchange> Fetcher::exchange(const PageAddress& address) {
       page.request.body.reset();
     }
     TRY(page.redirect(TRY(within("cannot follow a redirect", result.url.resolve(*location)))));
+    if (source_.job && !page.is_home()) hide_keyed_path(page.request.url.path);
   }
   return fail("over {} redirects in a row, the last from {}", kMaxRedirects, shown_url);
 }

@@ -96,6 +96,7 @@ Result<http::Url> restore_link(const HttpSettings& source, const Variables& vari
 // A later page of a job's file may repeat what was hidden of the link to its first.
 void restore_signatures(const http::Url& first, http::Url& next) {
   if (first.origin() != next.origin()) return;
+  next.path = replace_all(std::move(next.path), kHiddenPath, keyed_path(first.path));
   std::string query = "&" + next.query;
   for (const std::string_view pair : split(first.query, '&')) {
     query = replace_all(std::move(query), fmt::format("&{}={}", pair.substr(0, pair.find('=')), kRedacted),

@@ -70,6 +70,21 @@ void hide_signatures(std::string_view text) {
   }
 }
 
+std::string_view keyed_path(std::string_view link) {
+  constexpr std::size_t kMinLength = 16;
+  std::string_view path = link.substr(0, link.find_first_of("?#"));
+  if (const std::size_t host = path.find("://"); host != std::string_view::npos)
+    path.remove_prefix(std::min(path.find('/', host + 3), path.size()));
+  while (!path.empty() && path.size() - (path.rfind('/') + 1) < kMinLength)
+    path = path.substr(0, path.contains('/') ? path.rfind('/') : 0);
+  return path;
+}
+
+void hide_keyed_path(std::string_view link) {
+  const std::string_view path = keyed_path(link);
+  remember_secret(path, path.starts_with('/') ? kHiddenPath : kRedacted, Secrecy::kBackendKey);
+}
+
 std::string item_secret_label(const std::string& name) { return "${" + name + "}"; }
 
 std::vector<std::pair<std::string, SecretText>> credentials_in_url(const HttpSettings& source) {

@@ -22,4 +22,9 @@ std::vector<std::pair<std::string, SecretText>> credentials_in_url(const HttpSet
 // A link to a file is often good by itself, by a signature in its query. `text` is a link, or JSON with some.
 void hide_signatures(std::string_view text);
 
+// Or by a key in its path. This is the path up to its last segment that is long enough to be one, if any.
+std::string_view keyed_path(std::string_view link);
+void hide_keyed_path(std::string_view link);
+constexpr std::string_view kHiddenPath = "/${REDACTED}";
+
 }  // namespace tarn::crawl
