@@ -87,7 +87,6 @@ def test_streams_stand_together_under_their_file(lake, tab):
     lake.pipeline("other", rows | {"table": "db.other"})
     lake.tarn("run", "other", "shop.a")
     with lake.serve("--no-scheduler") as server:
-        tab.page.goto(server.url)
-        pipelines = tab.page.get_by_role("list", name="Pipelines")
+        pipelines = tab.open(server).get_by_role("list", name="Pipelines")
         expect(pipelines.locator("h3, .pipeline-name a")).to_have_text(["shop", "shop.z", "shop.a", "other"])
         expect(pipelines).to_contain_text("2 streams, 1 in trouble")

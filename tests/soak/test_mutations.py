@@ -58,8 +58,8 @@ MUTATIONS = {
     ),
     "a manifest after a failed crawl": Mutation(
         "source/http/http_source.cc",
-        "return crawl_http(job, extraction.gate, extraction.folder, manifest);",
-        "return crawl_http(job, extraction.gate, extraction.folder, manifest), Status();",
+        "TRY(crawl_http(job, extraction.gate, extraction.folder, manifest));",
+        "(void)crawl_http(job, extraction.gate, extraction.folder, manifest);",
         "promise 3",
         "*API down*",
     ),
