@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -206,18 +207,48 @@ Result<Pipeline> read_at(const Location& at, const std::string& name) {
   return pipeline;
 }
 
-// A for_each over a part of the items gets a part of the records. A broken file shows when it is itself read.
-Status check_whole_parents(const Project& project, const YamlNode& keys, std::string name) {
-  for (std::set<std::string> seen; !name.empty() && seen.insert(name).second;) {
-    const auto parent = find(project, name).and_then([&](const Location& at) { return read_at(at, name); });
-    if (!parent) break;
-    if (parent->crawls_only_parts()) {
+// The parent first. A broken file ends them, and shows when it is itself read.
+std::vector<Pipeline> ancestors_of(const Project& project, const Pipeline& pipeline) {
+  std::vector<Pipeline> all;
+  for (std::string name = pipeline.parent();
+       !name.empty() && !std::ranges::contains(all, name, &Pipeline::name);) {
+    auto above = find(project, name).and_then([&](const Location& at) { return read_at(at, name); });
+    if (!above) break;
+    name = all.emplace_back(*std::move(above)).parent();
+  }
+  return all;
+}
+
+// Judged by a leap year.
+bool fires_whenever(const Schedule& schedule, const Schedule& other) {
+  if (schedule.text() == other.text() && schedule.time_zone() == other.time_zone()) return true;
+  const auto slots = [](const Schedule& one) {
+    const Timestamp from = std::chrono::sys_days(std::chrono::year(2024) / 1 / 1);
+    return one.slots_between(from, from + std::chrono::days(366), std::numeric_limits<std::int64_t>::max());
+  };
+  return std::ranges::includes(slots(schedule), slots(other), {}, &Slot::start, &Slot::start);
+}
+
+// A for_each over a part of the items gets a part of the records.
+Status check_gets_all_items(const Project& project, const Pipeline& pipeline, const YamlNode& keys) {
+  const bool deletes_missing = pipeline.table && pipeline.table->delete_missing;
+  if (!deletes_missing && !pipeline.schedule) return {};
+  const std::vector<Pipeline> ancestors = ancestors_of(project, pipeline);
+  for (const Pipeline& above : ancestors) {
+    if (deletes_missing && above.crawls_only_parts()) {
       return keys["table"]["delete_missing"].error(
           "each crawl of `{}` has only a part of the items, so this would delete the rows of all others; use "
           "`delete_when`",
-          name);
+          above.name);
     }
-    name = parent->parent();
+    const auto& theirs = ancestors[0].schedule;
+    if ((above.crawls_only_parts() || above.uses("slot.start")) && pipeline.schedule && theirs &&
+        !fires_whenever(*pipeline.schedule, *theirs)) {
+      return keys["schedule"].error(
+          "each crawl of `{}` has other items, and this would leave some crawls out; give it the same "
+          "schedule, \"{}\" in {}",
+          pipeline.parent(), theirs->text(), theirs->time_zone());
+    }
   }
   return {};
 }
@@ -235,8 +266,7 @@ Status check_parent(const Project& project, const Pipeline& pipeline, const Yaml
                is_sibling ? fmt::format("; for a stream of this file, write `stream: {}`", wanted)
                           : suggestion(wanted, TRY(project.pipeline_names())));
   }
-  return pipeline.table && pipeline.table->delete_missing ? check_whole_parents(project, keys, wanted)
-                                                          : Status();
+  return check_gets_all_items(project, pipeline, keys);
 }
 
 }  // namespace

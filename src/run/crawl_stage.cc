@@ -9,6 +9,7 @@
 #include "consistency/staleness.h"
 #include "http/fenced_client.h"
 #include "project/source_kinds.h"
+#include "run/child_slots.h"
 #include "run/crawl_store.h"
 #include "run/dispatch.h"
 #include "run/extraction.h"

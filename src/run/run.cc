@@ -10,6 +10,7 @@
 #include "consistency/staleness.h"
 #include "lake/state_log.h"
 #include "lake/value_sync.h"
+#include "run/child_slots.h"
 #include "run/crawl_store.h"
 #include "run/dispatch.h"
 #include "run/journal.h"

@@ -220,42 +220,6 @@ Result<CrawlRecord> new_crawl(const Lake& lake, const Pipeline& pipeline, Timest
   return crawl;
 }
 
-Result<std::optional<CrawlRecord>> catch_up_crawl(const Lake& lake, const Pipeline& pipeline,
-                                                  Timestamp slot) {
-  if (pipeline.parent().empty() || pipeline.uses("slot.start") ||
-      (pipeline.table && (pipeline.table->has_slot_columns || pipeline.table->mode->keeps_last_crawl))) {
-    return std::nullopt;
-  }
-  // With a schedule, the slots that it misses after its first are gaps, and are backfilled as any others.
-  const auto last = TRY(lake.runs.last_begun_before(pipeline.name, Timestamp::max()));
-  if (last && (pipeline.schedule || last->slot >= slot)) return std::nullopt;
-  bool has_chain_above = false;
-  std::set<std::string> seen;
-  for (std::string name = pipeline.parent(); !has_chain_above && !name.empty() && seen.insert(name).second;) {
-    const Pipeline above = TRY(lake.project.pipeline(name));
-    has_chain_above = above.is_chain() && above.crawls_only_parts();
-    name = above.parent();
-  }
-  if (!has_chain_above) return std::nullopt;
-
-  const Timestamp from = last ? last->next_slot() : pipeline.start.value_or(Timestamp::min());
-  const auto crawls = TRY(lake.runs.complete_between(pipeline.parent(), std::min(from, slot), slot + 1us));
-  // A record of this attempt would pass for its first crawl.
-  if (crawls.empty() || crawls.back().slot != slot)
-    return within(run_name(pipeline.name, slot),
-                  Result<std::optional<CrawlRecord>>(lacks_parent(pipeline, slot)));
-  if (crawls.front().slot == slot) return std::nullopt;
-  CrawlRecord crawl = blank_crawl(
-      lake, pipeline, {crawls.front().slot, std::max<Timestamp>(pipeline.slot_at(slot).end, slot + 1ms)});
-  crawl.is_window = true;
-  return crawl;
-}
-
-std::unexpected<Error> lacks_parent(const Pipeline& pipeline, Timestamp slot) {
-  return fail("{0} has no complete crawl for this slot; first run `tarn run {0} --slot {1}`",
-              pipeline.parent(), format_timestamp(slot));
-}
-
 Status check_may_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slot,
                        const RunRequest& request) {
   if (pipeline.source->has_open_end && request.recrawl &&

@@ -24,13 +24,6 @@ CrawlRecord blank_crawl(const Lake& lake, const Pipeline& pipeline, Slot slot);
 Result<CrawlRecord> new_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slot,
                               const RunRequest& request);
 
-// Each crawl of a parent with a cursor has other items. So a child that has missed some, as it was added
-// later or has no schedule, takes them all in one window, up to the end of this slot. None where it needs
-// none.
-Result<std::optional<CrawlRecord>> catch_up_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slot);
-
-std::unexpected<Error> lacks_parent(const Pipeline& pipeline, Timestamp slot);
-
 // After a change of schedule, the first crawl of a slot can lie across those of the old one. Errors are
 // kUsage.
 Status check_no_overlap(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& crawl);

@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "consistency/continuity.h"
+#include "run/child_slots.h"
 #include "run/slots.h"
 #include "scheduler/job_outcome.h"
 
@@ -86,8 +87,9 @@ Result<std::vector<Job>> missing_slots(const Lake& lake, const Pipeline& pipelin
     if (after >= from && after < to && TRY(may_start_within_slot(lake, pipeline, after)))
       starts.insert(after);
   }
+  const Ranges passed_over = TRY(passed_over_by_parent(lake, pipeline));
   for (const Timestamp start : starts) {
-    if (taken.contains(to_micros(start))) continue;
+    if (taken.contains(to_micros(start)) || passed_over.contains(to_micros(start))) continue;
     Slot slot = pipeline.slot_at(start);
     for (auto next = crawls.upper_bound(start); has_spans && next != crawls.end() && next->first < slot.end;
          ++next) {

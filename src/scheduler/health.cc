@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "run/child_slots.h"
 #include "run/slots.h"
 #include "scheduler/planner.h"
 
@@ -164,8 +165,14 @@ class Assessment {
     const Schedule& schedule = *pipeline_.schedule;
     origin_ = pipeline_.start.value_or(std::min(health_.first_slot.value_or(Timestamp::max()),
                                                 plan_ ? plan_->first_slot : Timestamp::max()));
+    const Ranges expected = between(origin_, latest_.end);
+    for (const Ranges passed =
+             expected.without(expected.without(TRY(passed_over_by_parent(lake_, pipeline_))));
+         const Ranges::Range range : passed.ranges()) {
+      finished_.add(range);
+    }
     // A crawl from before the pipeline had a schedule has no length, and yet takes the slot that it starts.
-    for (const Ranges open = between(origin_, latest_.end).without(finished_).without(skipped_);
+    for (const Ranges open = expected.without(finished_).without(skipped_);
          const auto [first, last] : open.ranges()) {
       for (const CrawlRecord& crawl :
            TRY(lake_.runs.complete_between(pipeline_.name, from_micros(first), from_micros(last + 1)))) {
@@ -184,11 +191,7 @@ class Assessment {
     if (is_new && !health_.is_paused) under_way_.add(span_of(latest_));
     health_.is_unplanned = !health_.is_paused && (!plan_ || plan_->until < latest_.end);
 
-    missing_ = between(origin_, latest_.end)
-                   .without(finished_)
-                   .without(crawled_)
-                   .without(under_way_)
-                   .without(skipped_);
+    missing_ = expected.without(finished_).without(crawled_).without(under_way_).without(skipped_);
     for (const auto [first, last] : missing_.ranges()) {
       const auto slots = schedule.slots_between(from_micros(first), from_micros(last + 1), kMaxSlotsCounted);
       // A change of schedule can leave the rest of a slot that was begun under the old one.

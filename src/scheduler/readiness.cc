@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "run/child_slots.h"
 #include "run/slots.h"
 #include "scheduler/graph.h"
 #include "scheduler/planner.h"
@@ -63,6 +64,8 @@ Result<Readiness> await_inputs(const Lake& lake, const PipelineSet& pipelines, c
     }
   }
   if (pipeline.parent().empty()) return Readiness();
+  if (TRY(passed_over_by_parent(lake, pipeline)).contains(to_micros(slot.start)))
+    return Readiness{Kind::kNeedless};
   return Readiness{Kind::kImpossible,
                    fmt::format("its parent {} has no crawl of this slot", pipeline.parent())};
 }

@@ -154,6 +154,34 @@ def test_a_late_child_that_is_first_run_too_early_still_catches_up(lake, shop, f
     assert shop.ids("items") == [10, 20, 30]
 
 
+def test_a_child_lacks_only_the_slots_that_its_parent_has_crawled(lake, shop):
+    shop.define({"orders": None, "items": shop.items()}, schedule="@daily")
+    for day, name in {1: "shop", 3: "shop.orders", 5: "shop.orders", 7: "shop"}.items():
+        shop.lists["orders"] = [{"id": day, "at": day}]
+        lake.tarn("run", name, "--slot", DAY(day))
+    week = ("shop.items", "--from", DAY(1), "--to", DAY(8))
+    assert len(lake.json("backfill", *week, "--dry-run")) == 2
+    lake.tarn("backfill", *week)
+    assert shop.ids("items") == [10, 30, 50, 70]
+
+
+@pytest.mark.parametrize(
+    "timing", [{"schedule": "@weekly"}, {"schedule": "0 0 * * 1-5"}, {"timezone": "Asia/Tokyo"}]
+)
+def test_a_child_may_not_leave_out_crawls_of_its_parent(lake, shop, timing):
+    shop.define({"orders": None, "items": shop.items() | timing}, schedule="@daily")
+    assert 'give it the same schedule, "@daily" in UTC' in lake.error("run", "shop.items", status=2)
+    shop.define({"orders": None, "items": shop.items() | {"schedule": "0 0 * * *"}}, schedule="@daily")
+    lake.tarn("run", "shop")
+    assert shop.ids("items") == [10]
+
+
+def test_a_child_of_a_whole_list_may_run_less_often(lake, shop):
+    orders = {"source": {"incremental": None}}
+    shop.define({"orders": orders, "items": shop.items() | {"schedule": "@weekly"}}, schedule="@daily")
+    lake.tarn("validate")
+
+
 def test_a_late_childs_window_follows_its_parents_recrawl_and_outlives_the_state(lake, shop):
     shop.define(["orders"], schedule="@daily")
     for day in (1, 2, 3):

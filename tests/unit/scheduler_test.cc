@@ -234,6 +234,30 @@ TEST(Inputs, AChildWaitsForItsParent) {
   EXPECT_THAT(world.gaps("details"), ElementsAre("05-01T00:00 to 05-01T01:00: 1"));
 }
 
+constexpr auto kTradeDetails =
+    "source: {http: {url: 'http://details.invalid/', params: {id: '{{ trade.id }}'}, for_each: {pipeline: "
+    "trades, as: trade}}}";
+
+TEST(Inputs, AChildHasNoGapWhereACursorHasPassedOver) {
+  for (const bool is_server_down : {true, false}) {
+    ScheduledLake world("2026-05-01T02:00Z");
+    world.define("trades", kHourly, incremental_from("2026-05-01T00:00Z"));
+    world.define("details", kHourly, kTradeDetails);
+    world.work();
+    if (is_server_down) {
+      world.be_down_until("2026-05-01T06:00Z");
+    } else {
+      world.api_is_down = true;
+      world.work_until("2026-05-01T06:00Z");
+      world.api_is_down = false;
+    }
+    world.work_until("2026-05-01T08:30Z");
+    EXPECT_EQ(world.ids("details"), events("2026-05-01T00:00Z", "2026-05-01T08:00Z"));
+    EXPECT_THAT(world.gaps("details"), IsEmpty());
+    EXPECT_EQ(world.status("details").at("problems"), Json::array());
+  }
+}
+
 TEST(Inputs, ATransformIsRefreshedAfterABackfill) {
   ScheduledLake world("2026-05-01T04:00Z");
   world.define("candles", kHourly, kBySlot);

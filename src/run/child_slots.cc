@@ -1,0 +1,74 @@
+#include "run/child_slots.h"
+
+#include <algorithm>
+#include <set>
+
+#include "run/slots.h"
+
+namespace tarn {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The nearest ancestor whose crawls each go on from the last; empty if there is none.
+Result<std::string> chain_above(const Project& project, const Pipeline& pipeline) {
+  std::set<std::string> seen;
+  for (std::string name = pipeline.parent(); !name.empty() && seen.insert(name).second;) {
+    const Pipeline above = TRY(project.pipeline(name));
+    if (above.is_chain() && above.crawls_only_parts()) return name;
+    name = above.parent();
+  }
+  return "";
+}
+
+}  // namespace
+
+Result<std::optional<CrawlRecord>> catch_up_crawl(const Lake& lake, const Pipeline& pipeline,
+                                                  Timestamp slot) {
+  if (pipeline.parent().empty() || pipeline.uses("slot.start") ||
+      (pipeline.table && (pipeline.table->has_slot_columns || pipeline.table->mode->keeps_last_crawl))) {
+    return std::nullopt;
+  }
+  // With a schedule, the slots that it misses after its first are gaps, and are backfilled as any others.
+  const auto last = TRY(lake.runs.last_begun_before(pipeline.name, Timestamp::max()));
+  if (last && (pipeline.schedule || last->slot >= slot)) return std::nullopt;
+  if (TRY(chain_above(lake.project, pipeline)).empty()) return std::nullopt;
+
+  const Timestamp from = last ? last->next_slot() : pipeline.start.value_or(Timestamp::min());
+  const auto crawls = TRY(lake.runs.complete_between(pipeline.parent(), std::min(from, slot), slot + 1us));
+  // A record of this attempt would pass for its first crawl.
+  if (crawls.empty() || crawls.back().slot != slot)
+    return within(run_name(pipeline.name, slot),
+                  Result<std::optional<CrawlRecord>>(lacks_parent(pipeline, slot)));
+  if (crawls.front().slot == slot) return std::nullopt;
+  CrawlRecord crawl = blank_crawl(
+      lake, pipeline, {crawls.front().slot, std::max<Timestamp>(pipeline.slot_at(slot).end, slot + 1ms)});
+  crawl.is_window = true;
+  return crawl;
+}
+
+std::unexpected<Error> lacks_parent(const Pipeline& pipeline, Timestamp slot) {
+  return fail("{0} has no complete crawl for this slot; first run `tarn run {0} --slot {1}`",
+              pipeline.parent(), format_timestamp(slot));
+}
+
+Result<Ranges> passed_over_by_parent(const Lake& lake, const Pipeline& pipeline) {
+  if (pipeline.asks_for_slot()) return Ranges();  // it never asks about that time
+  // A broken file shows when it is itself read.
+  const std::string chain = chain_above(lake.project, pipeline).value_or("");
+  const auto last = chain.empty() ? std::nullopt : TRY(lake.runs.last_finished(chain));
+  if (!last || last->slot <= Timestamp()) return Ranges();
+  Ranges passed, crawled;
+  passed.add({0, to_micros(last->slot) - 1});
+  const auto note = [&](Slot span) {
+    crawled.add({to_micros(span.start), to_micros(std::max<Timestamp>(span.start, span.end - 1us))});
+  };
+  // In this order, a run that ends meanwhile is seen twice, rather than not at all.
+  for (const CrawlRecord& crawl : TRY(lake.runs.unfinished(chain))) {
+    if (crawl.status == CrawlStatus::kComplete) note(crawl.span());
+  }
+  std::ranges::for_each(TRY(lake.runs.coverage(chain)), note);
+  return passed.without(crawled);
+}
+
+}  // namespace tarn
