@@ -164,7 +164,8 @@ def test_later_stages_take_the_slot_that_tarn_gave_the_crawl(dags):
 
 
 def test_a_broken_file_becomes_a_dag_that_says_so_and_is_not_scheduled(dags):
-    assert [name for name, dag in dags.items() if "broken" in dag["tags"]] == ["bad_name__", "misspelt"]
+    broken = [name for name, dag in dags.items() if "broken" in dag["tags"]]
+    assert broken == ["bad_name__", "misspelt", "shop"]  # the last has one broken stream
     assert dags["misspelt"]["runs"] == []
     assert "pipelines/misspelt.yaml:1" in dags["misspelt"]["doc_md"]
 
