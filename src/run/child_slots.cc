@@ -58,7 +58,8 @@ Result<Ranges> passed_over_by_parent(const Lake& lake, const Pipeline& pipeline)
   const std::string chain = chain_above(lake.project, pipeline).value_or("");
   const auto last = chain.empty() ? std::nullopt : TRY(lake.runs.last_finished(chain));
   if (!last || last->slot <= Timestamp()) return Ranges();
-  Ranges passed, crawled;
+  Ranges passed;
+  Ranges crawled;
   passed.add({0, to_micros(last->slot) - 1});
   const auto note = [&](Slot span) {
     crawled.add({to_micros(span.start), to_micros(std::max<Timestamp>(span.start, span.end - 1us))});
