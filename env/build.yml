@@ -13,6 +13,7 @@ dependencies:
   - libcurl=8.23
   - libsqlite=3.54
   - libpq=18.6
+  - mariadb-connector-c=3.4
   - libhiredis=1.3
   - libduckdb=1.5.1
   - duckdb-extension-httpfs=1.5.1
