@@ -44,6 +44,7 @@ requirements:
     - libcurl 8.23.*
     - libsqlite 3.54.*
     - libpq 18.6.*
+    - mariadb-connector-c 3.4.*
     - libhiredis 1.3.*
     - libadbc-driver-manager 1.10.*
     - libutf8proc 2.11.*
