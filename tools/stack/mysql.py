@@ -70,6 +70,8 @@ class MySQL(Service):
             "--local-infile",
             f"--database={url.rpartition('/')[2]}",
         ]
+        if self.kind == "mysql":
+            options.append("--get-server-public-key")  # to send the password where TLS is off
         return [self._client, "--no-defaults", *server, *output, *options]
 
     def query(self, url: str, sql: str, timeout: float = 300) -> str:
