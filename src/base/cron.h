@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
 #include "base/error.h"
 #include "base/time.h"
 
@@ -17,7 +18,8 @@ struct Slot {
   Timestamp end;
 };
 
-// A five-field cron schedule. Its firing times cut time into slots with no gap and no overlap.
+// A five-field cron schedule, or `@every DURATION`, which counts from 1970. Its firing times cut time into
+// slots with no gap and no overlap.
 //
 // Where clocks change, a time that is skipped fires when the clocks have moved, and a time that repeats
 // fires once; but a schedule that names every hour keeps its pace through the repeated one.
@@ -28,6 +30,8 @@ class Schedule {
   Status set_time_zone(std::string_view name);
 
   const std::string& text() const { return text_; }
+  // Of `@every`; none for cron.
+  std::optional<Duration> period() const { return period_; }
   std::string time_zone() const { return zone_ ? std::string(zone_->name()) : "UTC"; }
 
   Timestamp first_after(Timestamp time) const;
@@ -48,6 +52,7 @@ class Schedule {
   std::vector<Timestamp> firings(std::chrono::local_days day) const;
 
   std::string text_;
+  std::optional<Duration> period_;
   Field minutes_, hours_, days_, months_, weekdays_;
   bool either_day_field_ = false;  // cron's rule: if both day fields are restricted, one match is enough
   const std::chrono::time_zone* zone_ = nullptr;  // null for UTC, which spares reading the zone database

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "consistency/staleness.h"
 #include "maintenance/disk_space.h"
+#include "maintenance/raw_expiry.h"
 #include "scheduler/backfill.h"
 #include "scheduler/graph.h"
 
@@ -35,6 +36,8 @@ std::string summarize_run(const Pipeline& pipeline, const RunResult& result) {
                                   pipeline.table->rejects_name().text()));
     }
   }
+  if (pipeline.is_leader() && result.crawled && result.crawl.published && result.streams.empty())
+    return "nothing new";
   if (parts.empty()) return result.crawled ? "crawled" : "already done";
   return join(parts, ", ");
 }
@@ -66,6 +69,18 @@ Status ManualRuns::run(const Pipeline& pipeline, RunRequest request) {
   };
   const RunResult result = TRY(tarn::run(lake_, pipeline, request));
   log::progress("");
+  const std::string ran = result.crawl.pipeline;
+  if (result.streams.empty() || arguments_.has("--json"))
+    tell(ran == pipeline.name ? pipeline : TRY(lake_.project.pipeline(ran)), result);
+  for (const RunResult& stream : result.streams)
+    tell(TRY(lake_.project.pipeline(stream.crawl.pipeline)), stream);
+  return {};
+}
+
+void ManualRuns::tell(const Pipeline& pipeline, const RunResult& result) {
+  if (const Status freed = result.load ? expire_older_copies(lake_, pipeline, result.crawl) : Status();
+      !freed)
+    log::warn("the older copies of {} stay for now: {}", pipeline.name, freed.error().message);
   const CrawlRecord& crawl = result.crawl;
   if (!arguments_.has("--json")) {
     fmt::print("{} {}: {}\n", pipeline.name, format_timestamp(crawl.slot), summarize_run(pipeline, result));
@@ -82,7 +97,6 @@ Status ManualRuns::run(const Pipeline& pipeline, RunRequest request) {
                       {"crawled", result.crawled},
                       {"signalled", result.signalled},
                       {"loaded", result.load && result.load->kind == LoadResult::Kind::kLoaded}});
-  return {};
 }
 
 Status ManualRuns::refresh(const Pipeline& pipeline) {
@@ -134,6 +148,7 @@ Status ManualRuns::through_graph(const std::set<std::string>& names, std::option
   Failures failures;
   for (const std::string& name : scheduler::in_order_of_inputs(pipelines)) {
     if (!chosen.contains(name)) continue;
+    if (const Result<Pipeline>& file = *pipelines.at(name); file && chosen.contains(file->leader())) continue;
     if (held_up.contains(name)) {
       log::warn("leaving out {}, as one of its inputs has not finished", name);
       continue;

@@ -71,8 +71,8 @@ Result<std::optional<Blocker>> name_blocker(const Lake& lake, const Pipeline& pi
   return blocker;
 }
 
-Result<std::vector<CrawlRecord>> missing_crawls(const Lake& lake, const Pipeline& pipeline,
-                                                const LoadedRecord& record) {
+Result<std::vector<CrawlRecord>> unrecorded_crawls(const Lake& lake, const Pipeline& pipeline,
+                                                   const LoadedRecord& record) {
   std::vector<CrawlRecord> missing;
   Ranges numbers;
   if (const std::int64_t last = TRY(lake.runs.last_number(pipeline.name)); last > 0) numbers.add({1, last});
@@ -80,8 +80,14 @@ Result<std::vector<CrawlRecord>> missing_crawls(const Lake& lake, const Pipeline
   for (const Ranges::Range range : numbers.ranges()) {
     missing.append_range(TRY(lake.runs.counting_numbered(pipeline.name, range.first, range.last)));
   }
-  std::erase_if(missing, [](const CrawlRecord& crawl) { return !crawl.published; });
   std::ranges::sort(missing, {}, &CrawlRecord::slot);
+  return missing;
+}
+
+Result<std::vector<CrawlRecord>> missing_crawls(const Lake& lake, const Pipeline& pipeline,
+                                                const LoadedRecord& record) {
+  std::vector<CrawlRecord> missing = TRY(unrecorded_crawls(lake, pipeline, record));
+  std::erase_if(missing, [](const CrawlRecord& crawl) { return !crawl.published; });
   if (!missing.empty() && pipeline.table->mode->keeps_last_crawl) {
     // Any other would leave no row.
     const Timestamp newest = TRY(lake.runs.last_finished(pipeline.name)).value_or(missing.back()).slot;

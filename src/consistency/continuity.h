@@ -33,7 +33,10 @@ Result<std::unique_ptr<Lock>> enter_pipeline(const Lake& lake, const Pipeline& p
 Result<std::optional<Blocker>> name_blocker(const Lake& lake, const Pipeline& pipeline,
                                             const LoadedRecord& record);
 
-// The crawls that count and were published, on some branch, and that the table lacks; in slot order.
+// The crawls that count and that the table lacks, in slot order; and those of them that were published, on
+// some branch.
+Result<std::vector<CrawlRecord>> unrecorded_crawls(const Lake& lake, const Pipeline& pipeline,
+                                                   const LoadedRecord& record);
 Result<std::vector<CrawlRecord>> missing_crawls(const Lake& lake, const Pipeline& pipeline,
                                                 const LoadedRecord& record);
 

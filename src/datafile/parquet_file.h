@@ -45,6 +45,9 @@ class ParquetFile {
   const parquet::FileMetaData& footer() const { return *footer_; }
   Status check_pages(const CheckedColumns& columns = std::nullopt) const;
   Status check_row_count(const DataFile& listed) const;
+  // The result is in this object or in `buffer`.
+  Result<std::string_view> read(std::int64_t offset, std::int64_t size, std::string& buffer) const;
+
   // It must not outlive this, and fetches nothing that has been read. It throws as libparquet does.
   std::unique_ptr<parquet::ParquetFileReader> reader() const;
 
@@ -58,8 +61,6 @@ class ParquetFile {
   Status check_body() const;
   Status check_chunk(int group, int column, bool decompresses) const;
   bool is_by_tarn() const;
-  // The result is in `tail_` or in `buffer`.
-  Result<std::string_view> read(std::int64_t offset, std::int64_t size, std::string& buffer) const;
 
   std::string uri_;
   std::unique_ptr<InputFile> file_;

@@ -13,6 +13,7 @@
 
 #include <algorithm>
 
+#include <map>
 #include "base/version.h"
 #include "datafile/key_index_writer.h"
 #include "datafile/page_compressor.h"
@@ -22,6 +23,7 @@
 #include "datafile/parquet_schema.h"
 #include "storage/arrow_status.h"
 #include "storage/arrow_stream.h"
+#include "storage/byte_stream.h"
 
 namespace tarn::iceberg {
 namespace {
@@ -40,19 +42,6 @@ std::unexpected<Error> cannot_write(const std::string& path, const parquet::Parq
   return fail("cannot write {}: {}", path, error.what());
 }
 
-struct ChecksummedOutput final : OutputFile {
-  explicit ChecksummedOutput(std::unique_ptr<OutputFile> target) : file(std::move(target)) {}
-
-  Status append(std::string_view bytes) override {
-    checksum.add(bytes);
-    return file->append(bytes);
-  }
-  Status commit() override { return file->commit(); }
-
-  std::unique_ptr<OutputFile> file;
-  Checksum checksum;
-};
-
 class FileWriter final : public ParquetWriter {
  public:
   FileWriter(const TableMetadata& table, const Constants& constants, DataFile file,
@@ -61,8 +50,8 @@ class FileWriter final : public ParquetWriter {
         constants_(constants),
         batch_schema_(to_arrow(varying_fields(table.schema(), constants))),
         file_(std::move(file)),
-        output_(std::move(output)),
-        sink_(tarn::to_arrow(output_)) {
+        output_(checksummed(std::move(output), checksum_)),
+        sink_(tarn::to_arrow(*output_)) {
     schema_.Init(to_parquet(table.schema()));
     footer_ = parquet::FileMetaDataBuilder::Make(
         &schema_, parquet::WriterProperties::Builder().compression(kCompression)->build());
@@ -96,6 +85,34 @@ class FileWriter final : public ParquetWriter {
     return cannot_write(file_.path, error);
   }
 
+  Status splice(const ParquetFile& source, std::span<const int> columns,
+                const std::function<Batch(std::int64_t)>& rest) override try {
+    constexpr std::int64_t kPartRows = 64 << 10;
+    const parquet::SchemaDescriptor& theirs = *source.footer().schema();
+    std::vector<int> leaves;
+    for (const int column : columns) {
+      for (int leaf = 0; leaf < theirs.num_columns(); ++leaf) {
+        if (theirs.GetColumnRoot(leaf) == theirs.group_node()->field(column).get()) leaves.push_back(leaf);
+      }
+    }
+    if (group_rows_ > 0) write_row_group();
+    has_spliced_ = true;
+    for (int number = 0; number < source.footer().num_row_groups(); ++number) {
+      const auto from = source.footer().RowGroup(number);
+      for (std::int64_t left = from->num_rows(); left > 0; left -= kPartRows) {
+        const Batch batch = rest(std::min(left, kPartRows));
+        TRY(encode(*batch, 0, batch->num_rows(), columns.size(), leaves.size()));
+      }
+      parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
+      std::int64_t size = 0;
+      for (const int leaf : leaves) size += TRY(copy_chunk(source, *from->ColumnChunk(leaf), group));
+      finish_row_group(group, static_cast<int>(leaves.size()), size);
+    }
+    return {};
+  } catch (const parquet::ParquetException& error) {
+    return cannot_write(file_.path, error);
+  }
+
   std::int64_t bytes_written() const override { return sink_->Tell().ValueOr(0); }
 
   Result<DataFile> close() override try {
@@ -106,10 +123,11 @@ class FileWriter final : public ParquetWriter {
     }
     const auto footer = footer_->Finish(keys);
     TRY(write_footer(*footer));
-    TRY(output_.commit());
+    TRY(output_->commit());
 
     collect_metrics(*footer, table_, file_);
-    for (int i = 0; i < schema_.num_columns(); ++i) {
+    // A footer does not count NaNs, and a manifest may leave them unknown.
+    for (int i = 0; i < schema_.num_columns() && !has_spliced_; ++i) {
       const int id = field_id(i);
       if (schema_.Column(i)->max_repetition_level() == 0 && table_.schema().find(id)->type.is_floating()) {
         file_.nan_counts[id] = columns_[i]->nan_count();
@@ -125,10 +143,12 @@ class FileWriter final : public ParquetWriter {
   // Whether the key index lists the column's pages.
   bool is_paged(int column) const { return index_ && schema_.GetColumnRoot(column)->is_primitive(); }
 
-  Status encode(const arrow::RecordBatch& batch, std::int64_t first, std::int64_t end) {
+  // The batch has the fields from `first_field` on, whose first leaf is `first_leaf`.
+  Status encode(const arrow::RecordBatch& batch, std::int64_t first, std::int64_t end,
+                std::size_t first_field = 0, std::size_t first_leaf = 0) {
     auto array = batch.column_data().begin();
-    auto column = columns_.begin();
-    for (const Field& field : table_.schema().fields) {
+    auto column = std::span(columns_).subspan(first_leaf).begin();
+    for (const Field& field : std::span(table_.schema().fields).subspan(first_field)) {
       if (const auto constant = constants_.find(field.id); constant != constants_.end()) {
         (*column++)->add_constant(constant->second, end - first);
       } else {
@@ -145,15 +165,40 @@ class FileWriter final : public ParquetWriter {
     parquet::WriteFileMetaData(footer, encoded.get());
     std::string ending = TRY_ARROW(encoded->Finish())->ToString();
     TRY_ARROW(sink_->Close());
-    ending.insert(0, checksum_block(output_.checksum, ending));
+    ending.insert(0, checksum_block(checksum_, ending));
     file_.size = bytes_written() + std::ssize(ending);
-    return output_.append(ending);
+    return output_->append(ending);
   }
 
-  void write_row_group() {
-    parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
-    std::int64_t size = 0;
-    for (int i = 0; i < schema_.num_columns(); ++i) {
+  // Returns its size before compression.
+  Result<std::int64_t> copy_chunk(const ParquetFile& source, const parquet::ColumnChunkMetaData& from,
+                                  parquet::RowGroupMetaDataBuilder& group) {
+    const bool has_dictionary = from.has_dictionary_page();
+    const std::int64_t start = has_dictionary ? from.dictionary_page_offset() : from.data_page_offset();
+    const std::int64_t moved_to = bytes_written();
+    TRY_ARROW(sink_->Write(TRY(source.read(start, from.total_compressed_size(), chunk_bytes_))));
+
+    std::map<parquet::Encoding::type, std::int32_t> dictionary_pages;
+    std::map<parquet::Encoding::type, std::int32_t> data_pages;
+    for (const auto& [type, encoding, count] : from.encoding_stats())
+      (type == parquet::PageType::DICTIONARY_PAGE ? dictionary_pages : data_pages)[encoding] = count;
+    parquet::ColumnChunkMetaDataBuilder& chunk = *group.NextColumnChunk();
+    if (const auto statistics = from.encoded_statistics()) {
+      statistics->set_is_signed(chunk.descr()->sort_order() == parquet::SortOrder::SIGNED);
+      chunk.SetStatistics(*statistics);
+    }
+    chunk.Finish(
+        from.num_values(), has_dictionary ? moved_to : 0, -1, moved_to + from.data_page_offset() - start,
+        from.total_compressed_size(), from.total_uncompressed_size(), has_dictionary,
+        has_dictionary && data_pages.contains(parquet::Encoding::PLAIN), dictionary_pages, data_pages);
+    return from.total_uncompressed_size();
+  }
+
+  void write_row_group() { finish_row_group(*footer_->AppendRowGroup(), 0, 0); }
+
+  // The group has the leaves before `first_leaf` already, and `size` is theirs.
+  void finish_row_group(parquet::RowGroupMetaDataBuilder& group, int first_leaf, std::int64_t size) {
+    for (int i = first_leaf; i < schema_.num_columns(); ++i) {
       parquet::ColumnChunkMetaDataBuilder* chunk = group.NextColumnChunk();
       const auto pages = parquet::PageWriter::Open(
           sink_, kCompression, chunk, -1, -1, arrow::default_memory_pool(), /*buffered_row_group=*/false,
@@ -176,7 +221,8 @@ class FileWriter final : public ParquetWriter {
   const Constants& constants_;
   const std::shared_ptr<arrow::Schema> batch_schema_;
   DataFile file_;
-  ChecksummedOutput output_;
+  Checksum checksum_;
+  std::unique_ptr<OutputFile> output_;
   std::shared_ptr<arrow::io::OutputStream> sink_;
   parquet::SchemaDescriptor schema_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
@@ -185,6 +231,8 @@ class FileWriter final : public ParquetWriter {
   std::int16_t groups_ = 0;
   std::int64_t group_rows_ = 0;
   std::int64_t group_bytes_ = 0;
+  bool has_spliced_ = false;
+  std::string chunk_bytes_;
 };
 
 }  // namespace
@@ -196,9 +244,14 @@ std::vector<Field> varying_fields(const Schema& schema, const Constants& constan
 }
 
 Result<std::unique_ptr<ParquetWriter>> ParquetWriter::open(ObjectStore& store, const TableMetadata& table,
+                                                           const Constants& constants, const DataFile& file) {
+  return open(TRY(store.create(file.path)), table, constants, file);
+}
+
+Result<std::unique_ptr<ParquetWriter>> ParquetWriter::open(std::unique_ptr<OutputFile> output,
+                                                           const TableMetadata& table,
                                                            const Constants& constants,
                                                            const DataFile& file) try {
-  auto output = TRY(store.create(file.path));
   return std::make_unique<FileWriter>(table, constants, file, std::move(output));
 } catch (const parquet::ParquetException& error) {
   return cannot_write(file.path, error);

@@ -5,10 +5,14 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <span>
 #include "datafile/arrow_types.h"
 #include "iceberg/manifest.h"
 
 namespace tarn::iceberg {
+
+class ParquetFile;
 
 // String columns that have one value in every row, by field id. Batches leave them out, which spares
 // building, partitioning and hashing the same value for each row.
@@ -26,7 +30,18 @@ class ParquetWriter {
   static Result<std::unique_ptr<ParquetWriter>> open(ObjectStore& store, const TableMetadata& table,
                                                      const Constants& constants, const DataFile& file);
 
+  // The same, into an object that is open already.
+  static Result<std::unique_ptr<ParquetWriter>> open(std::unique_ptr<OutputFile> output,
+                                                     const TableMetadata& table, const Constants& constants,
+                                                     const DataFile& file);
+
   virtual Status write(const arrow::RecordBatch& batch) = 0;
+
+  // Adds the rows of a file that Tarn has written, without decoding them. `columns` has a top-level column of
+  // that file for each of the schema's first fields, with the same type and repetition. `rest` gives the
+  // varying fields after those, for so many rows. The table must have no key to index.
+  virtual Status splice(const ParquetFile& source, std::span<const int> columns,
+                        const std::function<Batch(std::int64_t)>& rest) = 0;
   // Of the row groups that are finished.
   virtual std::int64_t bytes_written() const = 0;
   // The file is durable when this returns.

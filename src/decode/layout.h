@@ -32,6 +32,7 @@ struct DeclaredColumn {
   std::optional<iceberg::Type> type;  // inferred if none
   bool required = false;
   Spelling spelling;
+  std::string comment;  // that its source gives it
 };
 
 // What to do with keys that no declared column takes.

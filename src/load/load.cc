@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <deque>
+#include <ranges>
 #include "base/log.h"
 #include "base/text.h"
 #include "damage/damage_record.h"
@@ -24,11 +26,11 @@ class Loader {
         crawl_(crawl),
         title_(fmt::format("Load {} {}", crawl.pipeline, format_timestamp(crawl.slot))) {}
 
-  Result<LoadResult> run(const CheckObserver& on_check) {
-    TRY(log_before_load(lake_));
-    const auto writing = TRY(lake_.lock_table_files());
-    const Published published = TRY(run_load_steps(
-        lake_, pipeline_, [this](bool uncovers_rows) { return make_plan(uncovers_rows); }, on_check));
+  TableLoad steps(const CheckObserver& on_check) {
+    return {pipeline_, [this](bool uncovers_rows) { return make_plan(uncovers_rows); }, on_check};
+  }
+
+  LoadResult result_of(const Published& published) const {
     if (!superseded_ && applied_at_ < published.rows.size()) {
       return LoadResult{LoadResult::Kind::kLoaded, published.rows[applied_at_], published.rejects, 1};
     }
@@ -63,9 +65,11 @@ class Loader {
   Result<LoadPlan> choose_crawls(const PipelineTable& table, const Crawls& missing) {
     LoadPlan plan{.title = title_};
     // A chain has gone past these, and would never fetch their records again.
-    if (pipeline_.is_chain() && !table_.mode->keeps_last_crawl && lake_.branch == kMainBranch &&
-        !is_import(pipeline_.name)) {
-      for (const CrawlRecord& earlier : missing) {
+    if (pipeline_.is_chain() && !table_.mode->keeps_last_crawl &&
+        (lake_.branch == kMainBranch || table_.follows_log) && !is_import(pipeline_.name)) {
+      // No change from a log can go before an earlier one, even if that has never been published.
+      for (const CrawlRecord& earlier :
+           table_.follows_log ? TRY(unrecorded_crawls(lake_, pipeline_, table.record)) : missing) {
         if (earlier.slot < crawl_.slot) std::ignore = TRY(add_to(plan, earlier, table.record));
       }
     }
@@ -175,7 +179,19 @@ class Loader {
 
 Result<LoadResult> load(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& crawl,
                         const CheckObserver& on_check) {
-  return noting_damage(lake, Loader(lake, pipeline, crawl).run(on_check));
+  return TRY(load_together(lake, std::array{PipelineCrawl{pipeline, crawl}}, "", on_check))[0];
+}
+
+Result<std::vector<LoadResult>> load_together(const Lake& lake, std::span<const PipelineCrawl> crawls,
+                                              const std::string& title, const CheckObserver& on_check) {
+  TRY(log_before_load(lake));
+  const auto writing = TRY(lake.lock_table_files());
+  std::deque<Loader> loaders;
+  std::vector<TableLoad> loads;
+  for (const auto& [pipeline, crawl] : crawls)
+    loads.push_back(loaders.emplace_back(lake, pipeline, crawl).steps(on_check));
+  const std::vector<Published> published = TRY(noting_damage(lake, run_load_steps(lake, loads, title)));
+  return std::vector(std::from_range, std::views::zip_transform(&Loader::result_of, loaders, published));
 }
 
 }  // namespace tarn

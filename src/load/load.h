@@ -21,4 +21,13 @@ struct LoadResult {
 Result<LoadResult> load(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& crawl,
                         const CheckObserver& on_check = nullptr);
 
+struct PipelineCrawl {
+  const Pipeline& pipeline;
+  CrawlRecord crawl;
+};
+
+// The same for the crawls of several pipelines, in one commit.
+Result<std::vector<LoadResult>> load_together(const Lake& lake, std::span<const PipelineCrawl> crawls,
+                                              const std::string& title, const CheckObserver& on_check);
+
 }  // namespace tarn

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "stage/retyping.h"
 #include "state/known_files.h"
+#include "table/equal_rows.h"
 #include "table/mode/mode.h"
 #include "table/rejects.h"
 #include "table/self_compaction.h"
@@ -71,11 +72,15 @@ Result<bool> PendingLoad::apply() {
   const bool folds = !plan_.is_shared && TRY(needs_fold(fold));
 
   std::vector<Incoming> incoming;
+  std::vector<iceberg::DataFile> unkeyed_deletes;
   for (const StagedCrawl& crawl : staged_.crawls) {
     incoming.push_back({crawl.crawl->record, crawl.files.rows});
     std::vector<iceberg::DataFile> ended = crawl.files.excluded;
     ended.append_range(crawl.files.deleted);
-    if (!folds && !ended.empty()) incoming.back().tombstones = TRY(tombstones_->write(ended));
+    if (!mode.has_unique_key && table_.follows_log) {
+      unkeyed_deletes.append_range(crawl.files.deleted);
+    } else if (!folds && !ended.empty())
+      incoming.back().tombstones = TRY(tombstones_->write(ended));
   }
   const bool ranks_tombstones = tombstones_ && !mode.tombstone_columns(table_).empty();
   const ModeContext context{context_.runs, table_, rows_,
@@ -98,7 +103,10 @@ Result<bool> PendingLoad::apply() {
           table_.name.text());
     }
     TRY(add_by_mode(context, incoming));
+    TRY(delete_equal_rows(table_, rows_, unkeyed_deletes));
   }
+  // No older change can come after these.
+  if (table_.follows_log && table_.past == Past::kNothing) tombstones_.reset();
   if (!children_.rows().empty()) TRY(follow_parent(table_, rows_, outdated_, drops_all, children_.rows()));
   return true;
 }
@@ -115,10 +123,16 @@ Result<Fold> PendingLoad::describe_fold() {
       log::warn("the crawl of {} {}, so table.delete_missing deletes nothing for it",
                 format_timestamp(crawl.slot), gap);
     if (table_.delete_missing && gap.empty() && plan_.guard_uncovered && plan_.base &&
-        staged.findings.rows == 0)
+        staged.findings.rows == 0 && !staged.crawl->manifest.copied_at)
       log::warn("the crawl of {} has no records, so table.delete_missing deletes every row",
                 format_timestamp(crawl.slot));
-    fold.crawls.push_back({crawl.run_id, crawl.span(), staged.files, table_.delete_missing && gap.empty()});
+    FoldedCrawl& folded = fold.crawls.emplace_back(crawl.run_id, crawl.span(), staged.files,
+                                                   table_.delete_missing && gap.empty());
+    if (!table_.follows_log || table_.past == Past::kNothing) continue;
+    const raw::Manifest& manifest = staged.crawl->manifest;
+    folded.is_whole = manifest.copied_at.has_value();
+    if (folded.is_whole) folded.slot = {*manifest.copied_at, *manifest.copied_at};
+    folded.truncations = manifest.truncations;
   }
   return fold;
 }
@@ -182,7 +196,7 @@ Status PendingLoad::check(const CheckObserver& on_check) {
     load.rows = {count_rows(staged_.crawls.back())};
   }
   const std::string checked = TRY(run_column_checks(table_, rows_, load));
-  if (table_.mode->has_unique_key) {
+  if (table_.mode->has_unique_key || table_.follows_log) {
     compact_small_files(rows_);
     if (tombstones_) compact_small_files(tombstones_->pending());
   }
@@ -191,7 +205,7 @@ Status PendingLoad::check(const CheckObserver& on_check) {
   const CrawlRecord last = plan_.to_record.empty() ? CrawlRecord() : plan_.to_record.back();
   iceberg::FileChanges changes = rows_.changes();
   changes.starts_empty = plan_.from_scratch || !staged_.retyped.empty();
-  changes.replaces_rows = !table_.mode->only_appends || !outdated_.empty();
+  changes.replaces_rows = !table_.mode->only_appends || !outdated_.empty() || table_.follows_log;
   changes.summary = {{"tarn.pipeline", target_.pipeline}, {"tarn.run-id", last.run_id}};
   if (!checked.empty()) changes.summary[kCheckedKey] = checked;
   std::vector<Table> tables = TRY(children_.add_snapshots(edit_, changes, on_check));
@@ -204,7 +218,7 @@ Status PendingLoad::check(const CheckObserver& on_check) {
   return children_.run_sql_checks(tables, last.span(), on_check);
 }
 
-Status PendingLoad::commit(std::int64_t rows) {
+Result<std::vector<TableChange>> PendingLoad::changes() {
   // Where tables are committed one by one, rejects go first, in place of any that an earlier try left.
   RowOrigins outdated = outdated_;
   if (!TRY(context_.catalog.commits_tables_together())) {
@@ -217,9 +231,8 @@ Status PendingLoad::commit(std::int64_t rows) {
   if (auto change = tombstones_ ? TRY(tombstones_->change()) : std::nullopt)
     tables.push_back(std::move(*change));
   tables.push_back(edit_.change());
-  has_sent_commit_ = true;
-  return context_.catalog.commit(context_.branch, tables,
-                                 fmt::format("{}: {}", plan_.title, count_of(rows, "row")));
+  rows_.close_sql();
+  return tables;
 }
 
 std::vector<iceberg::DataFile> PendingLoad::keep() {

@@ -22,8 +22,8 @@ struct LoadTarget {
   SharedTable shared;
 };
 
-// One attempt at the last three steps of a load, which are called in this order. It changes nothing before
-// commit(), and deletes the files that it wrote itself unless keep() was called.
+// One attempt at making a load's commit, whose steps are called in this order. It changes no table, and
+// deletes the files that it wrote itself unless keep() was called.
 class PendingLoad {
  public:
   // All but the edit must outlive it.
@@ -36,13 +36,11 @@ class PendingLoad {
   // Runs the checks on the table as the commit would leave it.
   Status check(const CheckObserver& on_check);
 
-  // With the rejects, the tombstones and the children. `rows` is for its message.
-  Status commit(std::int64_t rows);
+  // What to commit, with the rejects, the tombstones and the children.
+  Result<std::vector<TableChange>> changes();
 
   // For a commit that has landed, or may have. Returns the table's new files.
   std::vector<iceberg::DataFile> keep();
-
-  bool has_sent_commit() const { return has_sent_commit_; }
 
  private:
   Status add_replaced_files();
@@ -62,7 +60,6 @@ class PendingLoad {
   PendingSnapshot rows_;
   std::unique_ptr<Tombstones> tombstones_;
   PendingChildren children_;
-  bool has_sent_commit_ = false;
 };
 
 // After `where`.

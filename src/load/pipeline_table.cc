@@ -77,6 +77,13 @@ Result<LoadPlan> PipelineTable::complete(LoadPlan plan, const std::optional<Inpu
   plan.record = record;
   plan.is_shared = table.mode->has_unique_key && !record.has_only(id);
   plan.from_scratch |= base && is_placeholder(base->metadata);
+  // The columns are then the source's too, whatever has become of them.
+  bool is_copied = false;
+  for (const CrawlRecord& crawl : plan.to_apply) {
+    if (pipeline.source->can_copy_whole && !plan.is_late && !is_copied && record.has_only(id))
+      is_copied = starts_over(table, TRY(lake.folder_of(crawl).read_manifest()));
+  }
+  plan.from_scratch |= base && is_copied;
 
   Ranges anew = numbers_of(redone);
   for (const CrawlRecord& crawl : plan.to_record) anew.add(crawl.number);
@@ -97,7 +104,7 @@ Result<LoadPlan> PipelineTable::complete(LoadPlan plan, const std::optional<Inpu
     }
   }
   if (!is_import(pipeline.name)) {
-    const bool replaces_all = table.mode->keeps_last_crawl && !plan.to_apply.empty();
+    const bool replaces_all = is_copied || (table.mode->keeps_last_crawl && !plan.to_apply.empty());
     const auto [property, value] = settings.after(replaces_all ? settings.outdated() : anew);
     plan.record.attach(property, value);
   }

@@ -5,10 +5,19 @@
 #include <string>
 #include <vector>
 
+#include "raw/manifest.h"
 #include "table/loaded_record.h"
+#include "table/mode/mode.h"
 #include "table/row_origins.h"
 
 namespace tarn {
+
+// Whether no row from before this crawl, or from before a point in it, stays in the table.
+inline bool starts_over(const TableSettings& table, const raw::Manifest& manifest) {
+  return table.past == Past::kNothing &&
+         (table.follows_log || table.delete_missing || table.mode->keeps_last_crawl) &&
+         (manifest.copied_at || !manifest.truncations.empty());
+}
 
 // What one commit does to a pipeline's table. A load, a recrawl and a replay differ only in this.
 struct LoadPlan {

@@ -37,7 +37,7 @@ Status check_stands_alone(const Pipeline& pipeline, SlotRange range, const std::
                           const std::vector<CrawlRecord>& chosen) {
   const TableSettings& table = *pipeline.table;
   // A later crawl of files may have replaced rows of these slots.
-  if (table.mode->only_appends && !pipeline.tracks_files()) return {};
+  if (table.mode->only_appends && !pipeline.tracks_files() && !table.follows_log) return {};
   for (const CrawlRecord& other : all) {
     const auto competes = [&](const CrawlRecord& edge) {
       return table.mode->competing_slots(table, edge.slot).contains(other.slot);

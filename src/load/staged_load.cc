@@ -38,6 +38,7 @@ Result<std::unique_ptr<StagedLoad>> StagedLoad::of(const Lake& lake, const Pipel
 
 Status StagedLoad::open_crawls(const Lake& lake, const Pipeline& pipeline, const LoadPlan& plan) {
   std::map<std::string, std::set<std::int64_t>> replaced;  // by a later one of these crawls
+  std::size_t first_needed = 0;
   for (const CrawlRecord& record : plan.to_apply) {
     raw::Manifest manifest = TRY(lake.folder_of(record).read_manifest());
     for (const raw::Page& page : manifest.pages) {
@@ -46,6 +47,11 @@ Status StagedLoad::open_crawls(const Lake& lake, const Pipeline& pipeline, const
           replaced[earlier->run_id].insert(earlier->page);
       }
     }
+    if (starts_over(*pipeline.table, manifest)) {
+      first_needed = crawls_.size();
+      const std::int64_t gone = manifest.truncations.empty() ? 0 : manifest.truncations.back().pages_before;
+      replaced[record.run_id].insert_range(std::views::iota(std::int64_t{1}, gone + 1));
+    }
     crawls_.push_back({record, std::move(manifest)});
   }
 
@@ -53,7 +59,7 @@ Status StagedLoad::open_crawls(const Lake& lake, const Pipeline& pipeline, const
   if (pipeline.engine == Engine::kSpark && pipeline.query()) {
     engine = spark_queries(lake.project, lake, pipeline.query()->tables);
   }
-  for (auto& [record, manifest, records] : crawls_) {
+  for (auto& [record, manifest, records] : crawls_ | std::views::drop(first_needed)) {
     records = TRY(pipeline.source->open(
         {manifest, lake.folder_of(record), replaced[record.run_id], lake, record.reads_at, engine}));
   }

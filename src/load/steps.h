@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include <span>
 #include "lake/lake.h"
 #include "load/plan.h"
 #include "table/checks.h"
@@ -19,11 +20,21 @@ struct Published {
   std::int64_t rejects = 0;
 };
 
+struct TableLoad {
+  const Pipeline& pipeline;
+  LoadPlanner planner;
+  CheckObserver on_check;
+};
+
 // Plan, stage, apply, check, commit. After a conflict, the last three are repeated on the newer table with
 // the same files. It starts over only if the plan for that table has other crawls, or needs another schema.
 //
 // The result is of the last attempt that came as far as its commit, and is empty if none did.
 Result<Published> run_load_steps(const Lake& lake, const Pipeline& pipeline, const LoadPlanner& planner,
                                  const CheckObserver& on_check = nullptr);
+
+// The same for several tables, which all change in one commit with this title, or none does.
+Result<std::vector<Published>> run_load_steps(const Lake& lake, std::span<const TableLoad> loads,
+                                              const std::string& title);
 
 }  // namespace tarn

@@ -122,4 +122,20 @@ Result<ExpiredRaw> expire_raw(const Lake& lake, const Pipeline& pipeline, bool d
   return total;
 }
 
+Status expire_older_copies(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& loaded) {
+  if (!pipeline.source->keeps_only_present || pipeline.keep_raw || lake.branch != kMainBranch ||
+      !TRY(lake.folder_of(loaded).read_manifest()).copied_at) {
+    return {};
+  }
+  const auto no_backup = TRY(try_to_exclude_backups(lake));
+  if (!no_backup) return {};  // the next copy sees to them
+  std::vector<PipelineIdentity> names = TRY(lake.pipelines().predecessors(pipeline.name));
+  names.push_back(TRY(lake.pipelines().identity(pipeline.name)));
+  const Timestamp newest = TRY(lake.runs.last_before(pipeline.name, Timestamp::max()))->slot;
+  ExpiredRaw total;
+  for (const PipelineIdentity& name : newest == loaded.slot ? names : std::vector<PipelineIdentity>())
+    TRY(RawExpiry(lake, name, loaded.started_at - Duration(1), false, total).run(std::nullopt));
+  return {};
+}
+
 }  // namespace tarn

@@ -16,4 +16,8 @@ struct ExpiredRaw {
 // pipeline's age. While a backup runs it deletes nothing.
 Result<ExpiredRaw> expire_raw(const Lake& lake, const Pipeline& pipeline, bool dry_run);
 
+// For a pipeline that keeps only the present and has no `raw.keep`, once main has this crawl: if it is a
+// whole copy, deletes the pages of those before it.
+Status expire_older_copies(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& loaded);
+
 }  // namespace tarn

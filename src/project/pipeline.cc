@@ -25,7 +25,7 @@ bool Pipeline::crawls_only_parts() const {
 }
 
 bool Pipeline::is_current_only() const {
-  return schedule && is_remote() && !is_incremental() && !is_by_slot();
+  return schedule && is_remote() && !is_incremental() && !is_by_slot() && !source->keeps_only_present;
 }
 
 bool Pipeline::mentions(const std::string& word) const {
@@ -46,8 +46,8 @@ bool Pipeline::reads(const TableName& other) const {
 
 bool Pipeline::depends_on(const Pipeline& input) const {
   const auto is_read = [&](const TableName& one) { return reads(one); };
-  return name != input.name &&
-         (parent() == input.name || (input.table && std::ranges::any_of(input.table->names(), is_read)));
+  return name != input.name && (parent() == input.name || leader() == input.name ||
+                                (input.table && std::ranges::any_of(input.table->names(), is_read)));
 }
 
 bool Pipeline::needs_rising_slots() const {

@@ -51,6 +51,13 @@ struct Pipeline {
   // Its crawls depend on the ones before, so they run one at a time.
   bool is_chain() const { return is_incremental() || tracks_files(); }
 
+  // The pipeline of its file, whose runs crawl all its streams at once; empty if there is none.
+  std::string leader() const { return source->has_leader ? file_name() : ""; }
+  bool is_leader() const { return source->is_leader; }
+  bool follows_log() const { return source->follows_log; }
+  // Its schedule is `@every`, whose slots only say when to look.
+  bool is_continuous() const { return schedule && schedule->period(); }
+
   // The pipeline whose records its for_each goes over; empty if there is none.
   const std::string& parent() const { return source->parent; }
   // Null unless it is a transform of the lake's tables.
@@ -59,7 +66,8 @@ struct Pipeline {
   // Whether its query has this word; and whether it names this table.
   bool mentions(const std::string& word) const;
   bool reads(const TableName& other) const;
-  // Whether it needs the slots of `input`: it is a transform of its table, or asks about its records.
+  // Whether it needs the slots of `input`: it is a transform of its table, asks about its records, or is led
+  // by it.
   bool depends_on(const Pipeline& input) const;
 
   // Whether what it asks of its source depends on the slot.

@@ -89,8 +89,11 @@ struct Project {
   // The same, each with text that changes whenever the pipeline may have.
   Result<std::map<std::string, std::string>> pipeline_versions() const;
 
-  // The pipelines of the streams of the file of this name, in its order; or else the name itself.
+  // The pipelines of the file of this name: its leader if it has one, and its streams in its order. For any
+  // other name, the name itself.
   std::vector<std::string> pipelines_of(const std::string& name) const;
+  // The streams of a leader. Those that its source no longer has are left out.
+  std::vector<Result<Pipeline>> streams_of(const Pipeline& leader) const;
 
   // The file that has the pipeline, or may have it and is broken. Relative to the project; empty if there is
   // none.

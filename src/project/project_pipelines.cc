@@ -43,14 +43,17 @@ struct ReadFile {
   Result<std::vector<std::string>> streams;  // the error may also be that of the file as a whole
   std::shared_ptr<const DiscoveryRecord> discovery;
   bool discovers = false;
+  bool leads = false;
 
   bool lists(const std::string& stream) const { return streams && std::ranges::contains(*streams, stream); }
   bool awaits_discovery() const { return discovers && !discovery; }
 
   std::vector<std::string> pipelines() const {
     if (!streams || streams->empty() || awaits_discovery()) return {name};
-    return {std::from_range,
-            std::views::transform(*streams, [&](const std::string& stream) { return name + "." + stream; })};
+    std::vector<std::string> all;
+    if (leads) all.push_back(name);
+    for (const std::string& stream : *streams) all.push_back(name + "." + stream);
+    return all;
   }
 };
 
@@ -61,6 +64,7 @@ Result<std::vector<std::string>> read_streams(const Project& project, ReadFile& 
   if (file.discovers && !project.warehouse.empty())
     file.discovery = TRY(
         project.files->discovery(DiscoveryRecord::uri(project.warehouse, file.name), project.s3, is_urgent));
+  file.leads = has_leader(root);
   if (file.discovery) file.version += format_timestamp(file.discovery->time);
   const std::vector<std::string> discovered =
       file.discovery ? file.discovery->names() : std::vector<std::string>();
@@ -188,10 +192,26 @@ Status check_has_own_table(const ReadFile& file, const Pipeline& pipeline, const
   return {};
 }
 
+// One crawl serves all of a leader's streams.
+Status check_follows_leader(const ReadFile& file, const SourceKind& kind, const YamlNode& keys) {
+  const YamlNode& root = *file.root;
+  std::vector<std::pair<YamlNode, YamlNode>> shared;
+  for (const char* key : {"schedule", "timezone", "start", "delay"})
+    shared.emplace_back(keys[key], root[key]);
+  for (const std::string& key : kind.leader_keys)
+    shared.emplace_back(keys["source"][kind.name][key], root["source"][kind.name][key]);
+  for (const auto& [own, of_file] : shared) {
+    if ((own || of_file) && own.tree() != of_file.tree())
+      return own.error(
+          "a file's tables are read together, and so share this; give this one a file of its own");
+  }
+  return {};
+}
+
 Result<Pipeline> read_at(const Location& at, const std::string& name) {
   const ReadFile& file = at.file;
   if (at.stream.empty() && file.awaits_discovery()) return read_undiscovered(file);
-  if (at.stream.empty() && !file.streams->empty())
+  if (at.stream.empty() && !file.streams->empty() && !file.leads)
     return fail(ErrorKind::kUsage, "{} has streams; name one of {}", file.path, some_of(file.pipelines()));
   const YamlNode keys = TRY(keys_at(at));
   const StreamOfFile stream{at.stream.empty() ? "" : file.name, at.stream,
@@ -204,6 +224,7 @@ Result<Pipeline> read_at(const Location& at, const std::string& name) {
   }
   Pipeline pipeline = TRY(read_pipeline(keys, name, stream));
   if (!at.stream.empty()) TRY(check_has_own_table(file, pipeline, keys));
+  if (!pipeline.leader().empty()) TRY(check_follows_leader(file, pipeline.source->kind, keys));
   return pipeline;
 }
 
@@ -288,13 +309,25 @@ std::vector<std::string> Project::pipelines_of(const std::string& name) const {
   return read_file(*this, name).pipelines();
 }
 
+std::vector<Result<Pipeline>> Project::streams_of(const Pipeline& leader) const {
+  const ReadFile file = read_file(*this, leader.name);
+  if (!file.streams) return {std::unexpected(file.streams.error())};
+  std::vector<Result<Pipeline>> streams;
+  for (const std::string& stream : *file.streams) {
+    if (!file.discovery || std::ranges::contains(file.discovery->gone, stream)) continue;
+    Result<Pipeline> one = read_at({file, stream}, leader.name + "." + stream);
+    if (!one || one->leader() == leader.name) streams.push_back(std::move(one));
+  }
+  return streams;
+}
+
 Result<std::string> Project::pipeline_file(const std::string& name) const {
   return TRY(locate(*this, name)).file.path;
 }
 
 Result<bool> Project::is_retired(const std::string& name) const {
   const Location at = TRY(locate(*this, name));
-  return at.file.path.empty() || (at.stream.empty() && at.file.pipelines() != std::vector{name});
+  return at.file.path.empty() || (at.stream.empty() && at.file.pipelines()[0] != name);
 }
 
 Result<bool> Project::is_stream(const std::string& name) const {

@@ -119,6 +119,12 @@ bool has_discovered_streams(const YamlNode& file) {
   });
 }
 
+bool has_leader(const YamlNode& file) {
+  return std::ranges::any_of(source_kinds(), [&](const SourceKind* kind) {
+    return kind->has_leaders && kind->has_own_streams(file["source"]);
+  });
+}
+
 bool has_streams(const YamlNode& file) {
   return file.tree()->find("streams") || has_discovered_streams(file);
 }

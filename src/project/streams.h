@@ -13,6 +13,8 @@ bool is_stream_name(std::string_view name);
 // Whether the file stands for streams, which it lists or its source names.
 bool has_streams(const YamlNode& file);
 bool has_discovered_streams(const YamlNode& file);
+// Whether the file is also a pipeline itself, which crawls those streams.
+bool has_leader(const YamlNode& file);
 
 // In the file's order. Where the source names the streams, `discovered` are those names; if it has not been
 // asked yet, the result has only those that the file spells out.

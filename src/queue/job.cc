@@ -52,6 +52,8 @@ Result<Job> decode_job(const Json& json) {
   if (const auto links = optional_key<Json>(json, "links")) {
     job.links = {links->at("previous"), links->at("repeats"), links->at("parent"),
                  links->value("later_parents", std::vector<std::string>()), links->value("extends", "")};
+    for (const Json& stream : elements(*links, "streams"))
+      job.links->streams.push_back({stream.at("pipeline"), stream.at("previous"), stream.at("may_stay")});
   }
   return job;
 }
@@ -76,6 +78,9 @@ std::string Job::text() const {
     json["links"] = {{"previous", links->previous}, {"repeats", links->repeats}, {"parent", links->parent}};
     if (!links->later_parents.empty()) json["links"]["later_parents"] = links->later_parents;
     if (!links->extends.empty()) json["links"]["extends"] = links->extends;
+    for (const auto& [pipeline, previous, may_stay] : links->streams)
+      json["links"]["streams"].push_back(
+          {{"pipeline", pipeline}, {"previous", previous}, {"may_stay", may_stay}});
   }
   return dump(json);
 }

@@ -12,6 +12,13 @@
 
 namespace tarn::queue {
 
+// One of the streams that a leader's crawl is for.
+struct StreamLink {
+  std::string pipeline;
+  std::string previous;
+  bool may_stay = false;
+};
+
 // The other crawls that one builds on, by their folders within the warehouse. Each may be empty.
 struct CrawlLinks {
   std::string previous;                    // in an incremental chain
@@ -19,6 +26,7 @@ struct CrawlLinks {
   std::string parent;                      // whose records for_each goes over
   std::vector<std::string> later_parents;  // likewise, where the crawl covers several of the parent's
   std::string extends;  // the crawl of the same slot to which it adds the items that were listed since
+  std::vector<StreamLink> streams;
 };
 
 struct Job {

@@ -136,6 +136,76 @@ std::string unnamed_kind(const Manifest& manifest) {
   return manifest.pages[0].url.empty() ? "rows" : "files";
 }
 
+Json encode(const Manifest& manifest) {
+  Json json{{"version", kManifestVersion},
+            {"pipeline", manifest.pipeline},
+            {"source", manifest.source},
+            {"run_id", manifest.run_id},
+            {"slot", format_timestamp(manifest.slot.start)},
+            {"slot_end", format_timestamp(manifest.slot.end)},
+            {"finished_at", format_timestamp(manifest.finished_at)}};
+  if (!manifest.commit.empty()) json["commit"] = manifest.commit;
+  if (!manifest.schema.empty()) json["schema"] = manifest.schema;
+  if (!manifest.position.empty()) json["position"] = manifest.position;
+  if (!manifest.cleanup.empty()) json["cleanup"] = manifest.cleanup;
+  if (manifest.copied_at) json["copied_at"] = format_timestamp(*manifest.copied_at);
+  for (const auto& [pages_before, time] : manifest.truncations)
+    json["truncations"].push_back({{"pages_before", pages_before}, {"time", format_timestamp(time)}});
+  if (!manifest.cursor_field.empty()) {
+    json["cursor"] = {{"field", manifest.cursor_field},
+                      {"start", encode(manifest.start_cursors)},
+                      {"end", encode(manifest.end_cursors)}};
+    if (manifest.cursor_definition) json["cursor"]["terms"] = encode(*manifest.cursor_definition);
+    put(json["cursor"], "restart_at", manifest.restart_at);
+    put(json["cursor"], "cut_at", manifest.cut_at);
+    if (Json seen = encode_seen(manifest.end_cursors); !seen.empty())
+      json["cursor"]["seen"] = std::move(seen);
+  }
+  if (!manifest.skipped_requests.empty()) json["skipped_requests"] = encode_pages(manifest.skipped_requests);
+  json["pages"] = encode_pages(manifest.pages);
+  for (const Manifest& stream : manifest.streams) json["streams"].push_back(encode(stream));
+  if (!manifest.failed.empty()) json["failed"] = manifest.failed;
+  if (!manifest.follows.empty()) json["follows"] = manifest.follows;
+  return json;
+}
+
+Result<Manifest> decode_manifest(const Json& json) {
+  if (json.at("version") != kManifestVersion) {
+    return fail("it is of version {}, and this Tarn knows only {}; upgrade Tarn", dump(json.at("version")),
+                kManifestVersion);
+  }
+  Manifest manifest{json.at("pipeline"),
+                    json.at("run_id"),
+                    {TRY(time_at(json, "slot")), TRY(time_at(json, "slot_end"))},
+                    TRY(time_at(json, "finished_at")),
+                    TRY(decode_pages(json.at("pages"))),
+                    TRY(decode_pages(elements(json, "skipped_requests")))};
+  manifest.commit = json.value("commit", "");
+  manifest.schema = json.value("schema", "");
+  manifest.position = json.value("position", "");
+  manifest.cleanup = json.value("cleanup", "");
+  manifest.source = json.contains("source") ? json.at("source").get<std::string>() : unnamed_kind(manifest);
+  if (json.contains("copied_at")) manifest.copied_at = TRY(time_at(json, "copied_at"));
+  for (const Json& one : elements(json, "truncations"))
+    manifest.truncations.push_back({one.at("pages_before"), TRY(time_at(one, "time"))});
+  for (const Json& stream : elements(json, "streams"))
+    manifest.streams.push_back(TRY(decode_manifest(stream)));
+  manifest.failed = json.value("failed", manifest.failed);
+  manifest.follows = json.value("follows", "");
+  if (!json.contains("cursor")) return manifest;
+
+  const Json& cursor = json.at("cursor");
+  manifest.cursor_field = cursor.at("field");
+  manifest.start_cursors = TRY(decode_cursors(cursor.at("start")));
+  manifest.end_cursors = TRY(decode_cursors(cursor.at("end")));
+  if (cursor.contains("terms")) manifest.cursor_definition = TRY(decode_terms(cursor.at("terms")));
+  manifest.restart_at = TRY(field_value_at(cursor, "restart_at"));
+  manifest.cut_at = TRY(field_value_at(cursor, "cut_at"));
+  if (const Json& seen = elements(cursor, "seen"); seen.is_array())
+    TRY(decode_seen(seen, manifest.end_cursors));
+  return manifest;
+}
+
 }  // namespace
 
 Json encode_pages(const std::vector<Page>& pages) {
@@ -206,29 +276,11 @@ Result<bool> Folder::has_pages() const {
 }
 
 Status Folder::write_manifest(const Manifest& manifest) const {
-  Json json{{"version", kManifestVersion},
-            {"pipeline", manifest.pipeline},
-            {"source", manifest.source},
-            {"run_id", manifest.run_id},
-            {"slot", format_timestamp(manifest.slot.start)},
-            {"slot_end", format_timestamp(manifest.slot.end)},
-            {"finished_at", format_timestamp(manifest.finished_at)}};
-  if (!manifest.commit.empty()) json["commit"] = manifest.commit;
-  if (!manifest.schema.empty()) json["schema"] = manifest.schema;
-  if (!manifest.cursor_field.empty()) {
-    json["cursor"] = {{"field", manifest.cursor_field},
-                      {"start", encode(manifest.start_cursors)},
-                      {"end", encode(manifest.end_cursors)}};
-    if (manifest.cursor_definition) json["cursor"]["terms"] = encode(*manifest.cursor_definition);
-    put(json["cursor"], "restart_at", manifest.restart_at);
-    put(json["cursor"], "cut_at", manifest.cut_at);
-    if (const Json seen = encode_seen(manifest.end_cursors); !seen.empty()) {
-      TRY(store_->put(uri_of(kSeenName), dump(seen)));
-      json["cursor"]["seen"] = kSeenName;
-    }
+  Json json = encode(manifest);
+  if (json.contains("cursor") && json["cursor"].contains("seen")) {
+    TRY(store_->put(uri_of(kSeenName), dump(json["cursor"]["seen"])));
+    json["cursor"]["seen"] = kSeenName;
   }
-  if (!manifest.skipped_requests.empty()) json["skipped_requests"] = encode_pages(manifest.skipped_requests);
-  json["pages"] = encode_pages(manifest.pages);
   return store_->put(uri_of(kManifestName), dump(json, 1));
 }
 
@@ -236,34 +288,12 @@ std::vector<std::string> Folder::manifest_uris() const { return {uri_of(kManifes
 
 Result<Manifest> Folder::read_manifest() const {
   const auto decode = [&](const Json& json) -> Result<Manifest> {
-    if (json.at("version") != kManifestVersion) {
-      return fail("it is of version {}, and this Tarn knows only {}; upgrade Tarn", dump(json.at("version")),
-                  kManifestVersion);
-    }
-    Manifest manifest{json.at("pipeline"),
-                      json.at("run_id"),
-                      {TRY(time_at(json, "slot")), TRY(time_at(json, "slot_end"))},
-                      TRY(time_at(json, "finished_at")),
-                      TRY(decode_pages(json.at("pages"))),
-                      TRY(decode_pages(elements(json, "skipped_requests")))};
-    manifest.commit = json.value("commit", "");
-    manifest.schema = json.value("schema", "");
-    manifest.source = json.contains("source") ? json.at("source").get<std::string>() : unnamed_kind(manifest);
-    if (!json.contains("cursor")) return manifest;
-    const Json& cursor = json.at("cursor");
-    manifest.cursor_field = cursor.at("field");
-    manifest.start_cursors = TRY(decode_cursors(cursor.at("start")));
-    manifest.end_cursors = TRY(decode_cursors(cursor.at("end")));
-    if (cursor.contains("terms")) manifest.cursor_definition = TRY(decode_terms(cursor.at("terms")));
-    manifest.restart_at = TRY(field_value_at(cursor, "restart_at"));
-    manifest.cut_at = TRY(field_value_at(cursor, "cut_at"));
-    if (cursor.contains("seen")) {
-      const auto text = store_->get(uri_of(kSeenName));
-      if (!text) {
-        return fail("{}", text.error().message);  // not kNotFound, which would mean an unfinished crawl
-      }
-      TRY(read_json(*text, [&](const Json& seen) { return decode_seen(seen, manifest.end_cursors); }));
-    }
+    Manifest manifest = TRY(decode_manifest(json));
+    if (!elements(elements(json, "cursor"), "seen").is_string()) return manifest;
+    const auto text = store_->get(uri_of(kSeenName));
+    if (!text)
+      return fail("{}", text.error().message);  // not kNotFound, which would mean an unfinished crawl
+    TRY(read_json(*text, [&](const Json& seen) { return decode_seen(seen, manifest.end_cursors); }));
     return manifest;
   };
   return within(uri_of(kManifestName), read_json(TRY(store_->get(uri_of(kManifestName))), decode));

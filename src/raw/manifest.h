@@ -79,6 +79,12 @@ struct CursorDefinition {
   bool merges = false;
 };
 
+// The source's table was emptied.
+struct Truncation {
+  std::int64_t pages_before = 0;  // of the crawl
+  Timestamp time;
+};
+
 struct Manifest {
   std::string pipeline;
   std::string run_id;
@@ -95,8 +101,16 @@ struct Manifest {
   // records from the second on are not this crawl's.
   decode::FieldValue restart_at;
   decode::FieldValue cut_at;
-  std::string source;  // the name of its kind
-  std::string schema;  // of the records, as the source gave it
+  std::string source;    // the name of its kind
+  std::string schema;    // of the records, as the source gave it
+  std::string position;  // JSON, for its kind to read: what the next crawl must know besides the cursors
+  std::optional<Timestamp> copied_at;  // it begins with all the rows that the source had at that time
+  std::vector<Truncation> truncations;
+  // Of a leader, whose manifest is the one moment at which the crawls of its streams become complete.
+  std::vector<Manifest> streams;
+  std::vector<std::string> failed;  // the pipelines of those that it could not crawl
+  std::string follows;              // of one of those streams: the run id of the crawl that it goes on from
+  std::string cleanup;              // what frees by hand whatever the source keeps for this chain
 };
 
 class Folder {
@@ -108,6 +122,7 @@ class Folder {
 
   ObjectStore& store() const { return *store_; }
   const std::string& uri() const { return uri_; }
+  std::string_view run_id() const { return base_name(uri_); }
   std::string uri_of(std::string_view name) const { return fmt::format("{}/{}", uri_, name); }
   std::string uri_of(const Page& page) const { return page.file.empty() ? page.url : uri_of(page.file); }
 

@@ -13,6 +13,7 @@
 #include "run/crawl_store.h"
 #include "run/dispatch.h"
 #include "run/extraction.h"
+#include "run/leader.h"
 #include "run/slots.h"
 #include "state/known_files.h"
 #include "storage/local_store.h"
@@ -33,6 +34,7 @@ Result<queue::CrawlLinks> links_of(const Lake& lake, const Pipeline& pipeline, c
   if (pipeline.is_incremental()) links.repeats = TRY(counting_at_slot(pipeline.name));
   if (backfills_items(pipeline) && crawl.parent_folder == TRY(counting_at_slot(pipeline.name)))
     links.extends = crawl.parent_folder;
+  if (pipeline.is_leader()) links.streams = TRY(streams_to_crawl(lake, pipeline, crawl));
   if (pipeline.parent().empty()) return links;
   if (TRY(lake.project.pipeline(pipeline.parent())).query()) {
     return fail(ErrorKind::kUsage, "for_each needs raw pages, and a transform has none");
@@ -51,7 +53,7 @@ Result<Extraction> extraction_in_process(const Lake& lake, ObjectStore& store, c
                                          const CrawlRecord& crawl, const queue::CrawlLinks& links,
                                          const budget::Gate& gate) {
   Extraction extraction = TRY(make_extraction(lake.project, pipeline, crawl.run_id, crawl.span(),
-                                              {store, lake.folder_of(crawl).uri()}, links, gate));
+                                              {store, lake.folder_of(crawl).uri()}, links, gate, lake.store));
   extraction.lake = &lake;
   if (!is_import(pipeline.name)) return extraction;
 
@@ -123,7 +125,9 @@ Status finish_crawl(const Lake& lake, const Pipeline& pipeline, CrawlRecord& cra
     if (options.no_wait && is_by_worker) return {};
     found = lake.folder_of(crawl).read_manifest();
   }
-  return record_complete(lake.runs, crawl, TRY(found));
+  const raw::Manifest manifest = TRY(found);
+  TRY(deal_out(lake, manifest));
+  return record_complete(lake.runs, crawl, manifest);
 }
 
 Status record_complete(const RunStore& runs, CrawlRecord& crawl, const raw::Manifest& manifest) {

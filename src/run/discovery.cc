@@ -23,8 +23,9 @@ void name_streams(Discovery& streams, const Discovery& before) {
   std::set<std::string> taken;
   std::vector<std::string> new_ids;
   for (DiscoveredStream& stream : streams) {
+    const std::string proposed = std::exchange(stream.name, "");
     if (auto known = names.extract(stream.id)) stream.name = std::move(known.mapped());
-    if (stream.name.empty()) new_ids.push_back(stream.id);
+    if (stream.name.empty()) new_ids.push_back(proposed.empty() ? stream.id : proposed);
     taken.insert(stream.name);
   }
   const std::vector<std::string> new_names = decode::name_columns(new_ids, std::move(taken));
@@ -57,6 +58,12 @@ Status discover_streams(const Lake& lake, const std::string& name, Discover when
     if (!std::ranges::contains(found, known) &&
         !TRY(lake.runs.recent(fmt::format("{}.{}", file, known), 1)).empty())
       record.gone.push_back(known);
+  }
+  // A leader asks at every run, which may be seconds apart.
+  if (asked->last && asked->pipeline.is_leader()) {
+    DiscoveryRecord same = record;
+    same.time = asked->last->time;
+    if (same.text() == asked->last->text()) return {};
   }
   const std::string uri = DiscoveryRecord::uri(lake.project.warehouse, file);
   if (when != Discover::kUnstored) TRY(lake.store.put(uri, record.text()));

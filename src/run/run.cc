@@ -14,6 +14,7 @@
 #include "run/crawl_store.h"
 #include "run/dispatch.h"
 #include "run/journal.h"
+#include "run/leader.h"
 #include "run/open_lineage.h"
 #include "run/outage.h"
 #include "run/signal.h"
@@ -62,6 +63,9 @@ Result<bool> is_loaded(const Lake& lake, const Pipeline& pipeline, const CrawlRe
   return TRY(LoadedRecord::of(lake.runs, TRY(lake.catalog.find_table(lake.branch, pipeline.table->name))))
       .contains(crawl);
 }
+
+Status finish_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest& request,
+                   std::vector<RunResult>& results);
 
 class Runner {
  public:
@@ -148,6 +152,7 @@ class Runner {
       log::debug("crawled {} ({})", count_of(crawl.pages, "page"), format_bytes(crawl.bytes));
       result_.crawled = true;
     }
+    if (pipeline_.is_leader()) return publish_streams(journal);
     if (wants(Stage::kSignal)) TRY(journal.time("signal", [&] { return signal_slot(); }));
     if (pipeline_.table && wants(Stage::kLoad))
       TRY(journal.time("load", [&] { return load_crawl(journal); }));
@@ -155,16 +160,53 @@ class Runner {
     return {};
   }
 
+  // A leader has no records, so its last two stages are those of its streams.
+  Status publish_streams(Journal& journal) {
+    CrawlRecord& crawl = result_.crawl;
+    const std::vector<Pipeline> streams = TRY(streams_to_run(lake_, pipeline_));
+    if (wants(Stage::kSignal)) {
+      TRY(journal.time("signal", [&] { return signal_streams(lake_, streams); }));
+      changed_ |= !std::exchange(crawl.signalled, true);
+    }
+    if (!wants(Stage::kLoad)) return {};
+    TRY(take_over_earlier_runs(lake_, crawl));
+    TRY(journal.time("load", [&] { return load_streams(streams, journal); }));
+    for (RunResult& stream : result_.streams) stream.crawled |= result_.crawled && stream.crawl.slot == slot_;
+    changed_ |= !std::exchange(crawl.published, true) || !result_.streams.empty();
+    return {};
+  }
+
+  Status load_streams(const std::vector<Pipeline>& streams, Journal& journal) {
+    if (pipeline_.follows_log()) {
+      result_.streams = TRY(load_in_one_commit(lake_, streams, result_.crawl, noting_checks(journal)));
+      return {};
+    }
+    std::vector<std::string> errors;
+    for (const Pipeline& stream : streams) {
+      const Status finished =
+          finish_runs(lake_, stream, {.only = request_.only, .force = true, .timeout = request_.timeout},
+                      result_.streams);
+      if (!finished) errors.push_back(finished.error().message);
+    }
+    return errors.empty() ? Status() : fail("{}", join(errors, "\n"));
+  }
+
+  static CheckObserver noting_checks(Journal& journal) {
+    return [&journal](const Check& check, const std::string& finding) {
+      journal.note_check(check.label, check.warn_only, finding);
+    };
+  }
+
   // Also the slot's earlier crawls, if they were left without their rows.
   Status signal_slot() {
     CrawlRecord& crawl = result_.crawl;
     for (CrawlRecord& other : TRY(lake_.runs.of_slot(pipeline_.name, slot_))) {
       if (other.status != CrawlStatus::kComplete || other.signalled || other.run_id == crawl.run_id) continue;
-      TRY(publish_signal(lake_, other));
+      TRY(publish_signals(lake_, {other}));
       other.signalled = true;
       TRY(lake_.runs.save(other));
     }
-    TRY(publish_signal(lake_, crawl));
+    TRY(publish_signals(lake_, {crawl}));
     result_.signalled = !std::exchange(crawl.signalled, true);
     changed_ |= result_.signalled;
     return {};
@@ -172,10 +214,8 @@ class Runner {
 
   Status load_crawl(Journal& journal) {
     CrawlRecord& crawl = result_.crawl;
-    const auto on_check = [&](const Check& check, const std::string& finding) {
-      journal.note_check(check.label, check.warn_only, finding);
-    };
-    const LoadResult& loaded = result_.load.emplace(TRY(load(lake_, pipeline_, crawl, on_check)));
+    const LoadResult& loaded =
+        result_.load.emplace(TRY(load(lake_, pipeline_, crawl, noting_checks(journal))));
     if (lake_.branch == kMainBranch) {
       if (pipeline_.tracks_files() && pipeline_.table->mode->keeps_last_crawl) {
         TRY(lake_.runs.forget_files_before(crawl));
@@ -202,6 +242,18 @@ class Runner {
 Result<RunResult> run_slot(const Lake& lake, const Pipeline& pipeline, const RunRequest& request,
                            Timestamp slot) {
   return within(run_name(pipeline.name, slot), Runner(lake, pipeline, request, slot).run());
+}
+
+// Of a leader's stream. Only the newest one's failure counts.
+Status finish_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest& request,
+                   std::vector<RunResult>& results) {
+  Status last;
+  for (const CrawlRecord& crawl : TRY(lake.runs.unfinished(pipeline.name))) {
+    last = run_slot(lake, pipeline, request, crawl.slot).transform([&](RunResult result) {
+      results.push_back(std::move(result));
+    });
+  }
+  return last;
 }
 
 // A new slot gets its record while the choice is locked, so that a second process joins this run.
@@ -248,7 +300,7 @@ Status check_is_not_renamed(const Lake& lake, const Pipeline& pipeline) {
 Status finish_earlier_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest& request,
                            Timestamp slot) {
   for (const CrawlRecord& earlier : TRY(lake.runs.unfinished(pipeline.name))) {
-    if (earlier.slot >= slot ||
+    if (earlier.slot >= slot || (pipeline.is_leader() && earlier.status == CrawlStatus::kComplete) ||
         (request.only && (request.only != Stage::kCrawl || earlier.status == CrawlStatus::kComplete))) {
       continue;
     }
@@ -326,6 +378,14 @@ Result<RunResult> run_job(const Lake& lake, const Pipeline& pipeline, const RunR
                    TRY(crawl_of_job(lake, pipeline.name, status.s3_path)));
 }
 
+std::unexpected<Error> cannot_leave_log(const Pipeline& pipeline) {
+  return fail(
+      ErrorKind::kUsage,
+      "a log is read once and whole, so none of its runs can be skipped or made again; `tarn reset {}` "
+      "starts with a new copy",
+      pipeline.name);
+}
+
 // What a run has chosen. After an outage it keeps to the slot, and to a recrawl that it has begun.
 class Claim {
  public:
@@ -356,7 +416,7 @@ Result<RunResult> run_entered(const Lake& lake, const Pipeline& pipeline, RunReq
   if (!lake.queue && request.only.value_or(Stage::kCrawl) == Stage::kCrawl) {
     TRY(within(pipeline.name, pipeline.source->check()));
   }
-  if (!pipeline.is_chain()) {
+  if (!pipeline.is_chain() && !pipeline.is_leader() && pipeline.leader().empty()) {
     return run_slot(lake, pipeline, request, TRY(claim.slot(lake, pipeline, request)));
   }
 
@@ -370,7 +430,8 @@ Result<RunResult> run_entered(const Lake& lake, const Pipeline& pipeline, RunReq
     }
   }
   const Timestamp slot = TRY(claim.slot(lake, pipeline, request));
-  if (!chain) chain = TRY(lake.lock(pipeline.name));
+  // A leader and its streams take turns.
+  if (!chain) chain = TRY(lake.lock(pipeline.leader().empty() ? pipeline.name : pipeline.leader()));
   TRY(finish_earlier_runs(lake, pipeline, request, slot));
   return run_slot(lake, pipeline, request, slot);
 }
@@ -381,6 +442,9 @@ Result<RunResult> run(const Lake& lake, const Pipeline& pipeline, const RunReque
   if (pipeline.awaits_discovery)
     return fail(ErrorKind::kUsage, "the streams of {0} are not known yet; first run `tarn run {0}`",
                 pipeline.name);
+  if (pipeline.follows_log() && request.recrawl) return cannot_leave_log(pipeline);
+  if (pipeline.follows_log() && !pipeline.is_leader())
+    return run(lake, TRY(lake.project.pipeline(pipeline.leader())), request);
   Claim claim;
   RunResult result;
   const Status status = through_outages(lake, pipeline, [&]() -> Status {
@@ -397,6 +461,7 @@ Result<RunResult> run(const Lake& lake, const Pipeline& pipeline, const RunReque
 }
 
 Result<CrawlRecord> skip(const Lake& lake, const Pipeline& pipeline, Timestamp slot) {
+  if (pipeline.follows_log()) return cannot_leave_log(pipeline);
   const auto entered = TRY(enter_pipeline(lake, pipeline));
   slot = TRY(choose_slot(lake, pipeline, {slot}));
   const auto lock = TRY(lake.lock(run_name(pipeline.name, slot)));

@@ -28,6 +28,7 @@ struct RunResult {
   bool crawled = false;  // by this call
   bool signalled = false;
   std::optional<LoadResult> load;
+  std::vector<RunResult> streams;  // of a leader: those that had something to do
 };
 
 // Does whatever is left of one run, and makes a stale one again. Two processes that are asked for the same

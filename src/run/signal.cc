@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "catalog/loaded_ranges.h"
 #include "datafile/parquet_file.h"
 #include "datafile/parquet_strings.h"
@@ -103,7 +104,8 @@ Result<std::vector<iceberg::DataFile>> salvage(const Lake& lake, iceberg::TableM
 
 }  // namespace
 
-Status publish_signal(const Lake& lake, const CrawlRecord& crawl) {
+Status publish_signals(const Lake& lake, std::vector<CrawlRecord> crawls) {
+  if (crawls.empty()) return {};
   std::int64_t committed = 0;
   {
     const auto writing = TRY(lake.lock_table_files());
@@ -113,15 +115,24 @@ Status publish_signal(const Lake& lake, const CrawlRecord& crawl) {
       if (table) {
         const iceberg::TableMetadata& metadata = table->metadata;
         const std::int64_t known = searched.first == metadata.uuid ? searched.second : -1;
-        if (TRY(naming_the_repair(has_signal(lake, metadata, crawl.run_id, known)))) return {};
+        std::set<std::string> found;
+        for (const CrawlRecord& crawl : crawls) {
+          if (TRY(naming_the_repair(has_signal(lake, metadata, crawl.run_id, known))))
+            found.insert(crawl.run_id);
+        }
+        std::erase_if(crawls, [&](const CrawlRecord& crawl) { return found.contains(crawl.run_id); });
+        if (crawls.empty()) return {};
         searched = {metadata.uuid, metadata.last_sequence_number};
       }
       TableEdit edit = TRY(edit_signals(lake, table));
-      TRY(edit.add_snapshot(
-          lake.store, {.added = TRY(write_rows(lake.store, edit.metadata(), dump(signal_row(lake, crawl))))},
-          lake.clock.now()));
-      TRY(lake.catalog.commit(kMainBranch, std::array{edit.change()},
-                              fmt::format("Signal {} {}", crawl.pipeline, format_timestamp(crawl.slot))));
+      Json rows = Json::array();
+      for (const CrawlRecord& crawl : crawls) rows.push_back(signal_row(lake, crawl));
+      TRY(edit.add_snapshot(lake.store, {.added = TRY(write_rows(lake.store, edit.metadata(), dump(rows)))},
+                            lake.clock.now()));
+      const std::vector names(std::from_range, std::views::transform(crawls, &CrawlRecord::pipeline));
+      TRY(lake.catalog.commit(
+          kMainBranch, std::array{edit.change()},
+          fmt::format("Signal {} {}", some_of(names, 3), format_timestamp(crawls.back().slot))));
       committed = edit.metadata().last_sequence_number;
       return {};
     }));
@@ -160,6 +171,7 @@ Result<std::int64_t> rebuild_signals(const Lake& lake) {
     if (base) changes.added = TRY(salvage(lake, base->metadata, kept));
     added = 0;
     for (const std::string& pipeline : TRY(lake.pipelines().names_with_crawls())) {
+      if (lake.project.pipeline(pipeline).transform(&Pipeline::is_leader).value_or(false)) continue;
       std::string rows;
       for (const CrawlRecord& crawl : TRY(lake.runs.all(pipeline)) | std::views::reverse) {
         if (!crawl.signalled || kept.contains(crawl.run_id)) continue;

@@ -7,8 +7,9 @@
 
 namespace tarn {
 
-// The second stage: commits the complete crawl's row to scraper.signals on main, unless it is there already.
-Status publish_signal(const Lake& lake, const CrawlRecord& crawl);
+// The second stage: commits a row for each complete crawl to scraper.signals on main, unless it is there
+// already.
+Status publish_signals(const Lake& lake, std::vector<CrawlRecord> crawls);
 
 // The run ids of all its rows.
 Result<std::set<std::string>> signalled_runs(const Lake& lake);

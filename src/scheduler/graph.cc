@@ -28,7 +28,7 @@ void add_after_inputs(const PipelineSet& pipelines, const std::string& name, std
 }  // namespace
 
 std::vector<const Pipeline*> inputs_of(const PipelineSet& pipelines, const Pipeline& pipeline) {
-  if (!pipeline.query() && pipeline.parent().empty()) return {};
+  if (!pipeline.query() && pipeline.parent().empty() && pipeline.leader().empty()) return {};
   return pipelines_where(pipelines, [&](const Pipeline& other) { return pipeline.depends_on(other); });
 }
 

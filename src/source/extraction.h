@@ -17,6 +17,15 @@ class Source;
 // Called for each page as it lands, from any thread.
 using PageObserver = std::function<void(const raw::Page&)>;
 
+// One of the streams that a leader crawls.
+struct StreamExtraction {
+  std::string pipeline;
+  std::shared_ptr<const Source> source;
+  raw::Folder folder;  // in Extraction::direct_store
+  std::optional<raw::Folder> previous;
+  bool may_stay = false;  // it needs no crawl, if nothing has changed since `previous`
+};
+
 // What a source gets for one crawl.
 struct Extraction {
   std::string pipeline;
@@ -32,7 +41,12 @@ struct Extraction {
   std::vector<raw::Folder> parents;     // of this slot, by `parent_source`, oldest first
   std::shared_ptr<const Source> parent_source;
 
+  std::vector<StreamExtraction> streams;  // of a leader
+  // The warehouse, with nothing to keep an earlier holder of the crawl from writing late. For large pages
+  // under names that no other attempt has. Null if the folder's own store is as good.
+  ObjectStore* direct_store = nullptr;
   PageObserver on_page;
+  bool is_trial = false;       // it is thrown away, so nothing may change at the source
   std::size_t page_limit = 0;  // for a preview, whose manifest then claims more than it has; 0 for none
 
   // Null on a worker, which has no state database and no catalog.

@@ -39,14 +39,21 @@ Result<std::unique_ptr<decode::Splitter>> split_page(const raw::Folder& folder, 
 }  // namespace
 
 void add_columns(std::vector<DeclaredColumn>& all, const std::vector<DeclaredColumn>& more) {
+  const bool is_first = all.empty();
   for (const DeclaredColumn& column : more) {
     const auto known = std::ranges::find(all, column.name, &DeclaredColumn::name);
     if (known == all.end()) {
-      all.push_back(column);
-    } else if (!known->type ||
-               (column.type && !column.type->is_nested() && known->type->promotes_to(*column.type))) {
-      known->type = column.type;
+      all.emplace_back(column).required &= is_first;
+      continue;
     }
+    if (!known->type || (column.type && !column.type->is_nested() && known->type->promotes_to(*column.type)))
+      known->type = column.type;
+    known->comment = column.comment;
+  }
+  for (DeclaredColumn& known : all) {
+    if (!known.required || more.empty()) continue;
+    const auto column = std::ranges::find(more, known.name, &DeclaredColumn::name);
+    known.required = column != more.end() && column->required;
   }
 }
 

@@ -40,12 +40,14 @@ struct Records {
   std::int64_t bytes = 0;
   std::vector<decode::DeclaredColumn> typed;  // the columns of a query
   std::vector<decode::FileColumn> of_files;   // those of schemas and folders
-  bool all_typed = true;                      // no input needs its types inferred
+  std::string comment;                        // that the source gives its table
+  std::vector<std::string> own_files;  // the URI of each input, if all are Parquet that Tarn has written
+  bool all_typed = true;               // no input needs its types inferred
   std::string example;              // a made-up record, which counts among the others when types are inferred
   std::shared_ptr<void> resources;  // that the inputs read
 };
 
-// A column that both have gets the wider type.
+// A column that both have gets the wider type. It stays required only if both require it.
 void add_columns(std::vector<decode::DeclaredColumn>& all, const std::vector<decode::DeclaredColumn>& more);
 
 // With what the response said of itself.

@@ -1,5 +1,6 @@
 #include "source/source.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "storage/local_store.h"
 
@@ -18,7 +19,11 @@ Status Source::crawl(const Extraction& extraction) const {
                          .source = kind.name};
   TRY(extract(extraction, manifest));
   manifest.finished_at = extraction.clock().now();
-  return extraction.folder.write_manifest(manifest);
+  for (raw::Manifest& stream : manifest.streams) stream.finished_at = manifest.finished_at;
+  TRY(extraction.folder.write_manifest(manifest));
+  if (const Status told = extraction.is_trial ? Status() : acknowledge(extraction, manifest); !told)
+    log::warn("{}", told.error().message);
+  return {};
 }
 
 Result<Records> Source::open(const StoredCrawl& crawl) const {

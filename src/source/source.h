@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <span>
 #include "base/json.h"
 #include "config/credential_names.h"
 #include "config/yaml_node.h"
@@ -21,7 +22,7 @@ class Source;
 
 // A stream that the source itself has named.
 struct DiscoveredStream {
-  std::string name;  // which Tarn gives it, once
+  std::string name;  // which Tarn gives it, once; the source may propose one
   std::string id;    // the source's own
   Json details;      // for its kind to read. They are stored, and so hold no secret
 };
@@ -65,6 +66,9 @@ struct SourceKind {
   // it then knows of a stream's table. Both may be null.
   bool (*has_own_streams)(const YamlNode& source) = nullptr;
   Result<TableDefaults> (*table_defaults)(const SourceFile&) = nullptr;
+  // Such a file is then also a pipeline itself, the leader, which crawls all its streams at once.
+  bool has_leaders = false;
+  std::vector<std::string> leader_keys;  // under `source.NAME`: those that no stream may change
 };
 
 // A query over the lake's own tables.
@@ -86,7 +90,14 @@ struct SourceTraits {
   bool has_open_end = false;     // and cannot be told where to stop, so only the last one can be made again
   bool rotates_secrets = false;  // it may be given a new one, which must be stored
   bool has_large_pages = false;  // which cannot be held in memory as they are stored
-  Duration max_wait{};           // for a budget, before a run is postponed
+  bool is_leader = false;        // its crawls have no pages of their own, and bring those of its streams
+  bool has_leader = false;
+  // Of a leader and its streams: only the leader can crawl, never twice, and they are published in one
+  // commit.
+  bool follows_log = false;
+  bool keeps_only_present = false;  // a crawl that has all rows leaves nothing of use in those before it
+  bool can_copy_whole = false;      // a trial with no previous crawl gives all that the table should have
+  Duration max_wait{};              // for a budget, before a run is postponed
 
   // All that decides what it is asked for, and so whether that depends on the slot.
   std::vector<Template> templates;
@@ -119,6 +130,23 @@ class Rewinder {
                         const std::string& position, bool keep_records) const = 0;
 };
 
+// What a source keeps for a chain that follows its log.
+struct Backlog {
+  std::int64_t unread_bytes = 0;  // since the chain's position
+  std::int64_t held_bytes = 0;    // that it cannot delete for the chain's sake
+  std::string lost;               // why the chain cannot go on, if it cannot
+  std::string warning;            // that it holds too much, or is about to give the log up
+};
+
+// One finding of `tarn doctor`.
+struct Advice {
+  enum class Level : std::uint8_t { kOk, kWarning, kFailed };
+
+  std::string check;
+  Level level = Level::kOk;
+  std::string message;
+};
+
 // Where one pipeline's records come from. It knows the settings of the pipeline's table, and never its rows.
 class Source : public SourceTraits {
  public:
@@ -127,6 +155,20 @@ class Source : public SourceTraits {
 
   // That it has its secrets. It makes no request.
   virtual Status check() const { return {}; }
+
+  // Asks the source whether it has the settings and gives the rights that this pipeline needs. `streams` are
+  // those of a leader, and `last` is its newest manifest, or null.
+  virtual std::vector<Advice> examine(std::span<const std::shared_ptr<const Source>> /*streams*/,
+                                      const raw::Manifest* /*last*/) const {
+    return {};
+  }
+
+  // Asks the source, and gives up within seconds. Only for a leader that follows a log.
+  virtual Result<Backlog> backlog(const raw::Manifest& /*last*/) const { return Backlog(); }
+
+  // Frees what the source keeps for the chain whose newest crawl this is, complete or not. False if that is
+  // not this source's to free.
+  virtual Result<bool> release(const raw::Folder& /*newest*/) const { return false; }
 
   // Asks the source what streams it has. Only for a kind's has_own_streams().
   virtual Result<Discovery> discover() const { return {}; }
@@ -168,6 +210,11 @@ class Source : public SourceTraits {
  protected:
   // The part of crawl() that is a kind's own: it lands the pages, and fills in those and the position.
   virtual Status extract(const Extraction& extraction, raw::Manifest& manifest) const = 0;
+
+  // Once the manifest is durable: lets the source forget what is in it. The crawl stands even if this fails.
+  virtual Status acknowledge(const Extraction& /*extraction*/, const raw::Manifest& /*manifest*/) const {
+    return {};
+  }
 };
 
 }  // namespace tarn

@@ -97,6 +97,9 @@ Result<std::vector<Path>> keys_in_delete_when(const TableSettings& table) {
 std::vector<Path> hidden_paths(const TableSettings& table) {
   std::vector paths(std::from_range, std::views::transform(table.children, &TableSettings::records));
   if (!table.unchanged.empty()) paths.push_back(table.unchanged);
+  for (const char* key : kLogKeys) {
+    if (table.follows_log) paths.push_back({key});
+  }
   for (const ComputedColumn& column : table.computed) paths.push_back({column.name});
   return paths;
 }
@@ -124,6 +127,7 @@ Result<HiddenColumns> plan_hidden_columns(const TableSettings& table, std::span<
     add(table.unchanged, Type::list_of({TypeKind::kString})).name = kUnchangedColumn;
   // Only so that they count as taken.
   for (const TableSettings& child : table.children) add(child.records, Type{TypeKind::kString});
+  if (table.follows_log) add({kCommittedAtKey}, Type{TypeKind::kTimestampTz});
   // The first value of a key that no column takes has the types inferred again.
   const auto is_taken = [&](const std::string& key) {
     return std::ranges::any_of(

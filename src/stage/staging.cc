@@ -11,6 +11,7 @@
 #include "decode/inference.h"
 #include "stage/computed_columns.h"
 #include "stage/retyping.h"
+#include "stage/splicing.h"
 #include "stage/table_layout.h"
 #include "stage/type_warnings.h"
 #include "table/children.h"
@@ -55,7 +56,7 @@ class Stager {
     std::vector<decode::DeclaredColumn> of_schemas;
     for (const OpenCrawl& crawl : crawls_) {
       bytes_ += crawl.records.bytes;
-      if (crawl.manifest.schema.empty()) {
+      if (crawl.manifest.schema.empty() || crawl.records.all_typed) {
         add_columns(typed_, crawl.records.typed);
       } else {
         of_schemas.append_range(crawl.records.typed);
@@ -87,7 +88,8 @@ class Stager {
         !table_.declaration.needs_inference() || (all_typed && !has_nested_from && !files_.needs_inference);
     inferred_from_all_ &= std::ranges::all_of(request_.sql_keys, [&](const decode::Path& key) {
       return key.size() == 1 &&
-             std::ranges::contains(table_.declaration.columns, key[0], &decode::DeclaredColumn::name);
+             (std::ranges::contains(table_.declaration.columns, key[0], &decode::DeclaredColumn::name) ||
+              std::ranges::contains(typed_, key[0], &decode::DeclaredColumn::name));
     });
     if (!inferred_from_all_) TRY(infer(bytes_ <= kSmallInput));
     while (true) {
@@ -166,6 +168,10 @@ class Stager {
     for (iceberg::Field& field : schema.fields) {
       if (field.id == 0 && files_.durations.contains(field.doc)) field.doc += ", in seconds";
     }
+    for (const auto& [field, planned] : std::views::zip(schema.fields, layout_.fields)) {
+      const auto typed = std::ranges::find(typed_, planned.doc, &decode::DeclaredColumn::name);
+      if (typed != typed_.end() && !typed->comment.empty()) field.doc = typed->comment;
+    }
     for (const std::string& column : key_and_order()) {
       if (iceberg::find_field(schema.fields, column) || has_nothing_to_infer) continue;
       return fail(ErrorKind::kUsage,
@@ -180,6 +186,8 @@ class Stager {
     TableEdit edit =
         TRY(TableEdit::begin(context_.catalog, context_.branch, table_.name, base_, schema.fields, terms));
     TRY(edit.set_properties(full_bounds_for(kRunIdColumn)));
+    if (!crawls_.empty() && !crawls_.back().records.comment.empty())
+      TRY(edit.set_properties({{"comment", crawls_.back().records.comment}}));
     TRY(edit.set_properties(column_record(layout_.fields, edit.metadata().schema())));
     TRY(edit.set_properties(spelling_record(layout_.spellings)));
     TRY(edit.set_properties(key_type_record(layout_.hidden.key_types)));
@@ -225,9 +233,11 @@ class Stager {
     if (table_.where || table_.delete_when || !table_.computed.empty() ||
         !layout_.hidden.layout.fields.empty())
       target.filter.emplace(table_, layout_, table, open.manifest.slot);
+    auto spliced = TRY(splice_pages(context_.store, target, open.records));
     Decoded decoded =
-        TRY(backend_ ? backend_(target, open)
-                     : decode_inputs(context_.store, target, open.records.inputs, open.records.bytes));
+        TRY(spliced    ? *std::move(spliced)
+            : backend_ ? backend_(target, open)
+                       : decode_inputs(context_.store, target, open.records.inputs, open.records.bytes));
     if (decoded.outcome != Outcome::kDecoded && decoded.outcome != Outcome::kTooManyRejects) {
       return decoded.outcome;
     }
@@ -280,7 +290,7 @@ class Stager {
         std::views::transform(shapes_.records.keys(), [](const std::string& key) { return excerpt(key); }));
     // Many crawls rightly lack these keys, so only a likely typo is worth a word.
     const auto look_for = [&](const char* setting, const std::string& key) {
-      if (key.size() < 4 || shapes_.records.find(key)) return;
+      if (key.size() < 4 || key.starts_with('$') || shapes_.records.find(key)) return;
       for (const std::string& other : keys) {
         if (const std::string hint = suggestion(key, {&other, 1});
             hint.contains("did you mean") && ascii_lower(other)[0] == ascii_lower(key)[0])

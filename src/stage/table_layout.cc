@@ -32,6 +32,7 @@ decode::Declaration with_typed_columns(const LayoutRequest& request, const std::
       if (column.from != typed.from) continue;
       is_claimed = true;
       if (!column.type) column.type = typed.type;
+      column.required |= typed.required;
     }
     if (is_claimed || !typed.type || declaration.extra != decode::Extra::kAdd) continue;
     if (auto rest = without_paths(typed, hidden_paths(request.table))) undeclared.push_back(*std::move(rest));
@@ -278,6 +279,14 @@ Result<TableLayout> plan_table_layout(const LayoutRequest& request, const decode
   layout.fields.append_range(own);
   layout.records.fields.append_range(std::views::take(own, validity));
   layout.records.bindings.resize(layout.records.fields.size());
+  // A fold takes a change's time from there.
+  if (table.follows_log && table.past != Past::kNothing) {
+    const std::string name = validity_fields(table.past)[0].name;
+    const auto field = std::ranges::find(layout.records.fields, name, &Field::name);
+    layout.records.bindings[field - layout.records.fields.begin()] = {
+        .from = decode::Path{table.past == Past::kVersions ? kCommittedAtKey : kDeletedAtKey},
+        .origin = decode::Origin::kDeclared};
+  }
   layout.is_undecided |= layout.hidden.is_undecided;
   layout.records.fields.append_range(layout.hidden.layout.fields);
   layout.records.bindings.append_range(layout.hidden.layout.bindings);

@@ -71,6 +71,22 @@ class PrefixedStream final : public ByteStream {
   std::unique_ptr<ByteStream> rest_;
 };
 
+class ChecksummedOutput final : public OutputFile {
+ public:
+  ChecksummedOutput(std::unique_ptr<OutputFile> file, Checksum& checksum)
+      : file_(std::move(file)), checksum_(checksum) {}
+
+  Status append(std::string_view bytes) override {
+    checksum_.add(bytes);
+    return file_->append(bytes);
+  }
+  Status commit() override { return file_->commit(); }
+
+ private:
+  std::unique_ptr<OutputFile> file_;
+  Checksum& checksum_;
+};
+
 }  // namespace
 
 std::unexpected<Error> changed_since_crawl() {
@@ -135,6 +151,10 @@ Status store_stream(ByteStream& stream, ObjectStore& store, const std::string& u
     TRY(object->append(std::string_view(block).substr(0, count)));
   }
   return object->commit();
+}
+
+std::unique_ptr<OutputFile> checksummed(std::unique_ptr<OutputFile> file, Checksum& checksum) {
+  return std::make_unique<ChecksummedOutput>(std::move(file), checksum);
 }
 
 Result<std::string> checksum_of(InputFile& file, std::size_t readers) {

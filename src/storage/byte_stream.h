@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/hash.h"
 #include "storage/object_store.h"
 
 namespace tarn {
@@ -42,6 +43,9 @@ Result<std::unique_ptr<InputFile>> spool(ByteStream& stream);
 
 // The rest of a stream as an object.
 Status store_stream(ByteStream& stream, ObjectStore& store, const std::string& uri);
+
+// Adds all that is appended to `checksum`, which must outlive the result.
+std::unique_ptr<OutputFile> checksummed(std::unique_ptr<OutputFile> file, Checksum& checksum);
 
 // Reading takes longer than hashing, so a large file is read by up to `readers` threads.
 Result<std::string> checksum_of(InputFile& file, std::size_t readers = 1);

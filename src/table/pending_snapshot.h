@@ -42,6 +42,8 @@ class PendingSnapshot {
 
   // DuckDB, started on first use.
   Result<query::Connection*> sql();
+  // Frees its memory, and its tables.
+  void close_sql() { connection_.reset(); }
   // A subquery for the rows of a scan, with their query::kFileColumn and query::kRowColumn. If `used`
   // names columns, or paths into them, only those are checked for damage.
   Result<std::string> rows_of(const iceberg::Scan& scan, const std::vector<std::string>& used = {}) const;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "catalog/loaded_ranges.h"
 #include "catalog/names.h"
 #include "config/template.h"
@@ -18,6 +19,12 @@ namespace tarn {
 // For messages about a column that the user sees in the records, and that the table lacks.
 constexpr auto kNullOnlyHint =
     "a key that has only been null has no column yet: declare its type under table.columns";
+
+// What a change from a log says of itself, besides the values of its row.
+constexpr auto kCommittedAtKey = "$committed_at";
+constexpr auto kDeletedAtKey = "$deleted_at";  // null unless it is a delete
+constexpr auto kUnchangedKey = "$unchanged";   // the columns whose values it lacks
+constexpr std::array kLogKeys{kCommittedAtKey, kDeletedAtKey, kUnchangedKey};
 
 class Mode;
 const Mode& append_mode();
@@ -43,6 +50,7 @@ struct TableDefaults {
   std::string delete_when;
   bool delete_missing = false;
 
+  bool follows_log = false;
   bool is_unknown = false;  // the source has not been asked yet, and may have a key
 };
 
@@ -82,6 +90,8 @@ struct TableSettings {
   Past past = Past::kNothing;
   decode::Path unchanged;  // where a record lists the columns that it leaves as they are; may be empty
 
+  // Its records are the changes of a log, which come in their order and have the keys of kLogKeys.
+  bool follows_log = false;
   std::vector<TableSettings> children;
   decode::Path records;         // of a child: where its list is in its parent's record
   bool may_be_partial = false;  // of a child: its list may say that it has more elements than it shows

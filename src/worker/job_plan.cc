@@ -16,6 +16,8 @@ Status check_stands_alone(const Pipeline& pipeline) {
     return fail(ErrorKind::kUsage, "{0} is incremental, so only `tarn run {0}` knows where its crawl starts",
                 pipeline.name);
   }
+  if (pipeline.is_leader())
+    return fail(ErrorKind::kUsage, "only `tarn run {}` knows which of its streams are due", pipeline.name);
   if (pipeline.parent().empty()) return {};
   return fail(ErrorKind::kUsage, "{0} goes over the records of {1}, so only `tarn run {0}` knows its items",
               pipeline.name, pipeline.parent());
@@ -82,6 +84,7 @@ Result<JobPlan> plan_job(const Project& project, const queue::Job& job, Timestam
     return fail(ErrorKind::kUsage, "a job with `links` has the usual folder of its run");
   std::vector links{job.links->previous, job.links->repeats, job.links->parent, job.links->extends};
   links.append_range(job.links->later_parents);
+  links.append_range(std::views::transform(job.links->streams, &queue::StreamLink::previous));
   for (const std::string& link : links) {
     if (!link.empty()) TRY(project.raw_folder(project.warehouse + "/" + link));
   }

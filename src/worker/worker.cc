@@ -117,7 +117,7 @@ Status Worker::crawl(queue::Lease& lease, queue::JobStatus& status, std::string&
   http::FencedClient client(*client_, [&](const http::Request&) { return queue_.renew(lease); });
   const budget::Gate gate(client, values_, system_clock(), project_.limits);
   const Extraction extraction = TRY(make_extraction(project_, plan.pipeline, plan.run_id, plan.slot, folder,
-                                                    job.links.value_or(queue::CrawlLinks()), gate));
+                                                    job.links.value_or(queue::CrawlLinks()), gate, *store_));
   Status crawled = plan.pipeline.source->crawl(extraction);
   if (failed_with(crawled, ErrorKind::kPostponed)) status.resume_at = gate.postponed_until();
   return crawled;

@@ -47,14 +47,18 @@ class EventQueryWriter {
 
   // Keys go by their hashes, which are small. One that is visited for nothing stays as it is.
   std::string key_hash() const { return fmt::format("hash({})", join(key_, ", ")); }
-  bool visits_incoming_keys() const { return std::ranges::none_of(fold_.crawls, &FoldedCrawl::is_whole); }
+  bool visits_incoming_keys() const {
+    return std::ranges::none_of(
+        fold_.crawls, [](const FoldedCrawl& crawl) { return crawl.is_whole || !crawl.truncations.empty(); });
+  }
   std::string is_incoming() const {
     return visits_incoming_keys() ? key_hash() + " IN (FROM incoming_keys)" : "true";
   }
   std::string all_parts() const { return join(parts_, " UNION ALL "); }
 
   bool winds_back() const {
-    return table_.past == Past::kVersions && table_.order_by.empty() && fold_.redoes_from;
+    return table_.past == Past::kVersions && layout_.time_column.empty() && table_.order_by.empty() &&
+           fold_.redoes_from;
   }
 
   // A version that has ended matters only to a late record, or if what ended it is taken out.

@@ -43,6 +43,8 @@ EventLayout::EventLayout(const TableSettings& table, const iceberg::TableMetadat
 
   if (table.past == Past::kVersions) valid_from = index_of(kValidFromColumn);
   if (table.past != Past::kNothing) valid_until = index_of(validity_fields(table.past).back().name);
+  page = index_of(decode::kPageColumn);
+  if (table.follows_log && table.past != Past::kNothing) time_column = validity_fields(table.past)[0].name;
   for (const SortKey& term : table.order_by) {
     const Type& type = fields[order_by.emplace_back(index_of(term.column))].type;
     if (!time_column.empty() || term.least_wins || (!type.is_timestamp() && type.kind != TypeKind::kDate))

@@ -38,10 +38,11 @@ struct EventLayout {
   std::vector<int> values;                               // the columns that a record fills, and the digests
   std::multimap<std::string, int, std::less<>> by_name;  // those, by their names and by their keys
   std::vector<int> order_by;
+  int page = -1;
   int valid_from = -1;
   int valid_until = -1;  // `_valid_to` or `_deleted_at`
 
-  std::string time_column;           // the first in table.order_by that is a time; empty if there is none
+  std::string time_column;           // that has a record's own time; empty if there is none
   bool takes_late_versions = false;  // versions rank by their time, so a late one has a place in the past
 
   EventLayout(const TableSettings& table, const iceberg::TableMetadata& metadata);
@@ -65,6 +66,9 @@ class Events {
   std::int32_t file(Event event) const { return own<std::int32_t>(EventLayout::kFile, event); }
   std::int64_t position(Event event) const { return own<std::int64_t>(EventLayout::kPosition, event); }
 
+  std::int32_t page(Event event) const {
+    return batch_->column_data()[layout_.page]->GetValues<std::int32_t>(1)[event];
+  }
   std::string_view key(Event event) const { return bytes(EventLayout::kKey, event); }
   // Greater bytes win. That of kNoEvent loses to all.
   std::string_view rank(Event event) const {

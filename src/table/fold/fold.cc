@@ -34,11 +34,30 @@ bool can_place_late_crawls(const TableSettings& table, const EventLayout& layout
          (table.past != Past::kVersions || layout.takes_late_versions);
 }
 
+// A point at which keys leave with no record of their own.
+struct Break {
+  std::size_t crawl = 0;
+  std::optional<std::int64_t> pages_before;  // of a truncation; none for a crawl that is the whole set
+  Slot slot;
+};
+
+std::vector<Break> breaks_in(const Fold& fold) {
+  std::vector<Break> breaks;
+  for (std::size_t index = 0; const FoldedCrawl& crawl : fold.crawls) {
+    if (crawl.is_whole) breaks.push_back({index, std::nullopt, crawl.slot});
+    for (const auto& [pages_before, time] : crawl.truncations)
+      breaks.push_back({index, pages_before, {time, time}});
+    ++index;
+  }
+  return breaks;
+}
+
 class KeyFolder {
  public:
   KeyFolder(const Fold& fold, const EventLayout& layout)
       : fold_(fold),
         layout_(layout),
+        breaks_(breaks_in(fold)),
         writer_(fold, layout),
         rule_(fold.table.past == Past::kVersions ? make_history_rule(fold) : make_merge_rule(fold)) {}
 
@@ -88,21 +107,26 @@ class KeyFolder {
     std::ranges::copy_if(std::views::iota(first, end), std::back_inserter(stored_),
                          [&](Event event) { return events.is_stored(event); });
     rule_->start(events, stored_);
-    std::size_t unseen = 0;  // the first crawl after the key's last record
-    const auto miss_before = [&](std::size_t crawl) {
-      if (!fold_.table.delete_missing || unseen >= crawl) return;
-      const auto between = std::span(fold_.crawls).subspan(unseen, crawl - unseen);
-      if (const auto whole = std::ranges::find_if(between, &FoldedCrawl::is_whole); whole != between.end())
-        rule_->miss(whole->slot);
+    auto next_break = breaks_.begin();
+    // A key that has a record in a whole crawl is not missing from it.
+    const auto miss_before = [&](std::size_t crawl, std::int64_t page) {
+      const auto after = std::ranges::partition_point(next_break, breaks_.end(), [&](const Break& one) {
+        return std::pair(one.crawl, one.pages_before.value_or(0)) < std::pair(crawl, page);
+      });
+      const auto first_miss = std::find_if(std::exchange(next_break, after), after, [&](const Break& one) {
+        return one.pages_before || one.crawl < crawl;
+      });
+      if (first_miss != after) rule_->miss(first_miss->slot);
     };
     for (Event event = first; event < end; ++event) {
       if (events.is_stored(event)) continue;
       const std::size_t crawl = events.crawl(event);
-      miss_before(crawl);
-      rule_->apply(event, fold_.crawls[crawl].slot);
-      unseen = crawl + 1;
+      miss_before(crawl, events.page(event));
+      const auto committed = fold_.table.follows_log ? events.time(event) : std::nullopt;
+      rule_->apply(event, committed ? Slot{*committed, *committed} : fold_.crawls[crawl].slot);
     }
-    miss_before(fold_.crawls.size());
+    miss_before(fold_.crawls.size(), 0);
+
     auto entries = rule_->finish();
     needs_later_crawls_ |= !entries;
     if (!entries) return;
@@ -115,6 +139,7 @@ class KeyFolder {
 
   const Fold& fold_;
   const EventLayout& layout_;
+  const std::vector<Break> breaks_;
   EntryWriter writer_;
   const std::unique_ptr<Rule> rule_;
   std::vector<iceberg::Batch> waiting_;
@@ -156,7 +181,7 @@ Result<bool> needs_fold(const Fold& fold) {
            !std::ranges::all_of(fold.crawls, &FoldedCrawl::is_whole);
   }
   if (is_soft)
-    return has_any(fold, &StagedFiles::deleted) ||
+    return has_any(fold, &StagedFiles::deleted) || !breaks_in(fold).empty() ||
            (fold.tombstones && !TRY(fold.tombstones->files()).data.empty());
   return TRY(has_unranked_tombstones(fold)) || TRY(has_unranked_deletes(fold));
 }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <vector>
+#include "raw/manifest.h"
 #include "table/children.h"
 #include "table/mode/mode.h"
 
@@ -20,6 +21,7 @@ struct FoldedCrawl {
   Slot slot;
   const StagedFiles& files;
   bool is_whole = false;  // the keys that it lacks are deleted
+  std::vector<raw::Truncation> truncations;
 };
 
 struct Fold {

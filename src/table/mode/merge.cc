@@ -70,7 +70,7 @@ class History final : public Merge {
 
   // Where versions begin at their slots, the table can be wound back to any slot.
   SlotRange competing_slots(const TableSettings& table, Timestamp slot) const override {
-    return table.order_by.empty() ? SlotRange{.from = slot} : SlotRange();
+    return table.order_by.empty() && !table.follows_log ? SlotRange{.from = slot} : SlotRange();
   }
 
   std::vector<std::string> tombstone_columns(const TableSettings& table) const override {
