@@ -1,0 +1,75 @@
+#include "source/database/copy.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "source/database/cursor.h"
+#include "source/database/postgres/capture.h"
+
+namespace tarn::database {
+namespace {
+
+// Keeps a failure with its table, unless the others would meet it too.
+Status attempt(TableCrawl& table, const std::function<Status()>& step) {
+  if (table.outcome) table.outcome = step();
+  return failed_with(table.outcome, ErrorKind::kTransient) ? table.outcome : Status();
+}
+
+bool equals_previous(const TableCrawl& table) {
+  return table.previous && table.previous->copied_at && table.previous->schema == table.manifest.schema &&
+         std::ranges::equal(table.previous->pages, table.manifest.pages, {}, &raw::Page::checksum,
+                            &raw::Page::checksum);
+}
+
+}  // namespace
+
+Status copy_tables(const Extraction& extraction, const Settings& settings, std::deque<TableCrawl>& tables) {
+  if (tables.empty()) return {};
+  const auto connection = TRY(connect(settings));
+  const auto find_columns = [&](TableCrawl& table) -> Status {
+    table.relation = TRY(
+        select_columns(table.selection, TRY(describe(*connection, table.selection, table.manifest.slot))));
+    return {};
+  };
+
+  std::map<const TableCrawl*, Cursor> cursors;
+  std::vector<Cursor*> to_settle;
+  for (TableCrawl& table : tables) {
+    if (!table.selection.cursor) continue;
+    TRY(attempt(table, [&]() -> Status {
+      TRY(find_columns(table));
+      Cursor& cursor = cursors.emplace(&table, TRY(Cursor::of(table))).first->second;
+      TRY(cursor.find_greatest(*connection));
+      return to_settle.push_back(&cursor), Status();
+    }));
+  }
+  TRY(Cursor::settle(*connection, extraction.clock(), to_settle));
+
+  TRY(connection->begin(std::vector(
+      std::from_range,
+      std::views::transform(tables, [&](const TableCrawl& table) { return table.from(*connection); }))));
+  const Timestamp time = extraction.clock().now();
+  Copier copier(extraction, settings, *connection);
+  for (TableCrawl& table : tables) {
+    TRY(attempt(table, [&]() -> Status {
+      if (table.selection.cursor) return cursors.at(&table).add_to(copier, *connection);
+      TRY(find_columns(table));
+      if (settings.changes) TRY(postgres::drop_unsent_columns(settings, table));
+      TRY(copier.plan(table, "", {}));
+      copier.add_ranges(table, "", false);
+      table.manifest.copied_at = time;
+      return {};
+    }));
+  }
+  TRY(copier.run());
+
+  for (TableCrawl& table : tables) {
+    if (!table.outcome) continue;
+    table.finish();
+    if (table.selection.cursor) cursors.at(&table).finish();
+    if (table.selection.is_replaced_by_copy) table.is_new = !equals_previous(table);
+  }
+  return {};
+}
+
+}  // namespace tarn::database

@@ -1,0 +1,296 @@
+#include "source/database/cursor.h"
+
+#include <arrow/array.h>
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "decode/arrow_json.h"
+
+namespace tarn::database {
+namespace {
+
+using namespace std::chrono_literals;
+using iceberg::TypeKind;
+
+// Most transactions end within this time, and waiting for them spares the next crawl reading rows again.
+constexpr Duration kPatience = 1s;
+// How long a transaction is taken to last at most, where the database does not tell which are open.
+constexpr Duration kAssumedTransaction = 1h;
+// A merge takes no harm from a row that comes again, so it can do without.
+constexpr std::size_t kMostSeenForMerge = 100'000;
+constexpr std::size_t kMostSeen = 2'000'000;
+
+bool is_temporal(const iceberg::Type& type) { return type.is_timestamp() || type.kind == TypeKind::kDate; }
+
+decode::FieldValue as_value(const std::optional<std::string>& text) {
+  return text ? decode::FieldValue{decode::FieldValue::Kind::kString, *text} : decode::FieldValue();
+}
+
+bool share_any(const std::set<std::string>& earlier, const std::set<std::string>& now) {
+  return std::ranges::any_of(earlier, [&](const std::string& name) {
+    return now.contains(name) || now.contains(kRenamedTransaction);
+  });
+}
+
+// A column that is added later, and is null, leaves it as it was.
+UInt128 fingerprint_of(const arrow::RecordBatch& batch, std::int64_t row, std::string& scratch) {
+  scratch.clear();
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    if (batch.column_data()[i]->IsNull(row)) continue;
+    append_json_string(scratch, batch.column_name(i));
+    decode::append_json(scratch, *batch.columns()[i], row);
+  }
+  return fingerprint(scratch);
+}
+
+class CursorRewinder final : public Rewinder {
+ public:
+  Status check(const raw::Manifest& last, const std::string& position) const override {
+    const auto end = last.end_cursors.find("");
+    const std::string floor = end == last.end_cursors.end() ? "" : end->second.value.text;
+    const auto is_number = [](std::string_view text) {
+      return json_number_syntax(text) != NumberSyntax::kInvalid;
+    };
+    if ((is_number(floor) && !is_number(position)) || (parse_date_time(floor) && !parse_date_time(position)))
+      return fail(ErrorKind::kUsage, "--to must be a value of `{}`, such as {}", last.cursor_field,
+                  excerpt(floor));
+    return {};
+  }
+
+  Result<bool> reaches(const raw::Manifest& /*manifest*/, const std::string& /*position*/) const override {
+    return true;
+  }
+
+  Status rewind(const raw::Folder& from, const raw::Folder& to, const std::string& run_id,
+                const std::string& position, bool /*keep_records*/) const override {
+    raw::Manifest manifest = TRY(from.read_manifest());
+    for (const raw::Page& page : manifest.pages) TRY(from.copy_page(page, to.uri_of(page)));
+    manifest.run_id = run_id;
+    manifest.restart_at = as_value(position);
+    return to.write_manifest(manifest);
+  }
+};
+
+}  // namespace
+
+Result<Cursor> Cursor::of(TableCrawl& table) {
+  Cursor cursor(table);
+  const iceberg::Type& type = cursor.column().type;
+  if (type.is_floating() || type.is_nested() || type.kind == TypeKind::kBoolean ||
+      type.kind == TypeKind::kBinary) {
+    return fail(ErrorKind::kUsage, "the cursor `{}` is of type {}; choose a time or an integer that rises",
+                excerpt(cursor.settings().field), cursor.column().source_type);
+  }
+  cursor.floor_ = cursor.settings().initial;
+  const raw::Manifest* previous = table.previous ? &*table.previous : nullptr;
+  if (previous && previous->restart_at.has_value()) {
+    cursor.floor_ = previous->restart_at.text;
+  } else if (previous && previous->cursor_field == cursor.settings().field && !previous->position.empty()) {
+    TRY(read_json(previous->position, [&](const Json& json) -> Status {
+      // No cursor moves when a column is added with a default, or a filter lets more rows through.
+      if (table.selection.merges() && (json.at("terms") != table.terms() ||
+                                       previous->cursor_definition->initial != as_value(cursor.floor_))) {
+        log::info("{}: its columns or its rows are chosen differently now, so all are read again",
+                  table.manifest.pipeline);
+        return {};
+      }
+      const raw::CursorState& end = previous->end_cursors.at("");
+      if (end.value.has_value()) cursor.floor_ = end.value.text;
+      for (const UInt128 one : end.seen) ++cursor.seen_[one];
+      if (const Json& waiting = elements(json, "waiting"); waiting.is_object()) {
+        cursor.waiting_ = {waiting.at("value"), TRY(parse_timestamp(waiting.at("time").get<std::string>())),
+                           waiting.at("transactions")};
+      }
+      return {};
+    }));
+  }
+  cursor.next_floor_ = cursor.floor_;
+  return cursor;
+}
+
+std::string Cursor::compare(const Connection& connection, std::string_view how,
+                            const std::string& value) const {
+  const TypeKind kind = column().type.kind;
+  std::string literal = connection.quote_text(value);
+  // Not every database compares a number with a text exactly, or knows RFC 3339.
+  if ((kind == TypeKind::kInt || kind == TypeKind::kLong || kind == TypeKind::kDecimal) &&
+      json_number_syntax(value) != NumberSyntax::kInvalid) {
+    literal = value;
+  } else if (const auto time = parse_date_time(value);
+             time && time->has_offset && is_temporal(column().type)) {
+    std::string utc = format_timestamp(from_micros(time->micros));
+    utc.pop_back();
+    literal = connection.quote_text(replace_all(utc, "T", " "));
+  }
+  return fmt::format("{} {} {}", connection.quote_name(settings().field), how, literal);
+}
+
+Status Cursor::find_greatest(Connection& connection) {
+  const std::string name = connection.quote_name(settings().field);
+  Relation as_text{table_->relation.from, {column()}};
+  as_text.columns[0].type = {TypeKind::kString};
+  RowBuilder rows(as_text.fields(), [&](const iceberg::Batch& batch) -> Status {
+    if (batch->column(0)->IsValid(0)) greatest_ = decode::to_text(*batch->column(0), 0);
+    return {};
+  });
+  // One row that is dated in the future would hide all until then.
+  const std::string where =
+      all_of({table_->selection.where, floor_ ? compare(connection, ">=", *floor_) : name + " IS NOT NULL",
+              is_temporal(column().type) ? fmt::format("{} <= {}", name, connection.now()) : ""});
+  TRY(connection.read({as_text, where, name + " DESC", 1}, rows));
+  return rows.flush();
+}
+
+Status Cursor::settle(Connection& connection, Clock& clock, std::span<Cursor* const> cursors) {
+  if (cursors.empty()) return {};
+  const Timestamp start = clock.now();
+  const auto first = TRY(connection.open_transactions());
+  auto open = first;
+  const bool has_risen = std::ranges::any_of(cursors, [](const Cursor* one) {
+    return one->greatest_ && one->greatest_ != one->floor_ && !one->waiting_;
+  });
+  while (has_risen && open && share_any(*first, *open) && clock.now() < start + kPatience) {
+    clock.sleep_for(110ms);  // InnoDB answers from a cache until it has been left alone for 100 ms
+    open = TRY(connection.open_transactions());
+  }
+
+  for (Cursor* cursor : cursors) {
+    const std::optional<Duration> lookback = cursor->settings().lookback;
+    const Duration assumed = lookback.value_or(kAssumedTransaction);
+    const auto has_settled = [&](const Candidate& candidate) {
+      return open ? !share_any(candidate.transactions, *open) : start - candidate.time >= assumed;
+    };
+    if (cursor->waiting_ && has_settled(*cursor->waiting_))
+      cursor->raise_floor(std::exchange(cursor->waiting_, std::nullopt)->value, lookback);
+    if (!cursor->greatest_ || cursor->greatest_ == cursor->next_floor_) continue;
+
+    const Candidate newest{*cursor->greatest_, start, first.value_or(std::set<std::string>())};
+    if (has_settled(newest) || (!open && parse_date_time(newest.value))) {
+      cursor->raise_floor(newest.value, open ? lookback : assumed);
+      cursor->waiting_.reset();
+    } else if (!cursor->waiting_) {
+      cursor->waiting_ = newest;
+    }
+  }
+  return {};
+}
+
+void Cursor::raise_floor(const std::string& value, std::optional<Duration> lookback) {
+  const auto time = parse_date_time(value);
+  if (!time || !lookback) {
+    next_floor_ = value;
+    return;
+  }
+  const Timestamp earlier = std::chrono::floor<std::chrono::seconds>(from_micros(time->micros) - *lookback);
+  if (const auto floor = parse_date_time(next_floor_.value_or(""));
+      floor && floor->micros >= to_micros(earlier))
+    return;
+  // In the column's own spelling, since it may be text.
+  next_floor_ =
+      format_timestamp(earlier, time->has_time ? fmt::format("%04Y-%m-%d{}%T", value[10]) : "%04Y-%m-%d");
+}
+
+Status Cursor::add_to(Copier& copier, const Connection& connection) {
+  const bool is_first = !table_->previous || (!floor_ && seen_.empty()) || floor_ == settings().initial;
+  if (is_first && seen_.empty()) {
+    // The floor of an earlier attempt is no higher, and so is right too.
+    const Json first = TRY(copier.plan(*table_, floor_.value_or(""), or_null(next_floor_)));
+    if (first != or_null(next_floor_)) waiting_.reset();
+    next_floor_ = first.is_null() ? std::nullopt : std::optional(first.get<std::string>());
+  }
+  if (next_floor_ != floor_) {
+    const std::string settled =
+        all_of({floor_ ? compare(connection, ">=", *floor_) : "", compare(connection, "<", *next_floor_)});
+    if (is_first && seen_.empty()) {
+      copier.add_ranges(*table_, settled, table_->selection.merges() && !table_->selection.keeps_past);
+    } else {
+      copier.add_filtered(*table_, settled,
+                          [this](const iceberg::Batch& batch) { return drop_seen(batch, false); });
+    }
+  }
+  const std::string rest = next_floor_
+                               ? fmt::format("{} OR {} IS NULL", compare(connection, ">=", *next_floor_),
+                                             connection.quote_name(settings().field))
+                               : "";
+  copier.add_filtered(*table_, rest, [this](const iceberg::Batch& batch) { return drop_seen(batch, true); });
+  return {};
+}
+
+Result<iceberg::Batch> Cursor::drop_seen(const iceberg::Batch& batch, bool stays_above_floor) {
+  const std::scoped_lock lock(*mutex_);
+  const bool remembers = stays_above_floor && !has_forgotten_;
+  if (seen_.empty() && !remembers) return batch;
+  std::vector<std::int32_t> unseen;
+  std::string scratch;
+  for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
+    const UInt128 print = fingerprint_of(*batch, row, scratch);
+    if (remembers) next_seen_.push_back(print);
+    const auto known = seen_.find(print);
+    if (known == seen_.end() || known->second-- <= 0) unseen.push_back(row);
+  }
+  if (next_seen_.size() > kMostSeen) {
+    return fail(
+        "over {} have the cursor's latest value or none, or are held back by an open transaction, and "
+        "could not be told from new ones; set table.key and `mode: merge`",
+        count_of(kMostSeen, "row"));
+  }
+  if (table_->selection.merges() && next_seen_.size() > kMostSeenForMerge) {
+    next_seen_.clear();
+    has_forgotten_ = true;
+  }
+  return std::ssize(unseen) == batch->num_rows() ? batch : iceberg::take_rows(batch, unseen);
+}
+
+void Cursor::finish() {
+  Json position{{"terms", table_->terms()}};
+  if (waiting_) {
+    position["waiting"] = {{"value", waiting_->value},
+                           {"time", format_timestamp(waiting_->time)},
+                           {"transactions", waiting_->transactions}};
+  }
+  raw::Manifest& manifest = table_->manifest;
+  manifest.position = dump(position);
+  manifest.cursor_field = settings().field;
+  manifest.cursor_definition = {.initial = as_value(settings().initial),
+                                .merges = table_->selection.merges()};
+  manifest.start_cursors[""].value = as_value(floor_);
+  std::ranges::sort(next_seen_);
+  const raw::CursorState& end =
+      manifest.end_cursors[""] = {.value = as_value(next_floor_), .seen = std::move(next_seen_)};
+
+  const auto& previous = table_->previous;
+  table_->is_new = !previous || !table_->landed.pages.empty() || previous->restart_at.has_value() ||
+                   previous->position != manifest.position || !previous->end_cursors.contains("") ||
+                   previous->end_cursors.at("").value != end.value ||
+                   previous->end_cursors.at("").seen != end.seen;
+}
+
+Status check_cursor_can_follow(const Selection& selection, const raw::Manifest& previous,
+                               const std::string& pipeline) {
+  if (selection.merges() || selection.is_replaced_by_copy) return {};
+  const auto refuse = [&](std::string_view change) {
+    return fail(ErrorKind::kUsage,
+                "{}, so rows would be doubled; undo that edit, or start over with `tarn reset {}`", change,
+                pipeline);
+  };
+  if (previous.cursor_field != (selection.cursor ? selection.cursor->field : "") ||
+      (selection.cursor && previous.position.empty())) {
+    return refuse("source.incremental has changed");
+  }
+  if (previous.cursor_definition && previous.cursor_definition->merges)
+    return refuse("its crawls were made for mode merge and overlap");
+  return {};
+}
+
+const Rewinder& cursor_rewinder() {
+  static const CursorRewinder rewinder;
+  return rewinder;
+}
+
+}  // namespace tarn::database

@@ -1,0 +1,1 @@
+tarn_layer(source/database USES source LIBRARIES PostgreSQL::PostgreSQL)

@@ -1,0 +1,234 @@
+#include "source/database/postgres/change_writer.h"
+
+#include <arrow/record_batch.h>
+
+#include <algorithm>
+#include <ranges>
+#include <thread>
+
+#include "base/text.h"
+#include "source/database/postgres/types.h"
+
+namespace tarn::database::postgres {
+namespace {
+
+using iceberg::TypeKind;
+using Kind = Value::Kind;
+
+std::vector<iceberg::Field> fields_of_changes(const Relation& relation) {
+  std::vector<iceberg::Field> fields = relation.fields();
+  for (iceberg::Field& field : fields) field.required = false;
+  fields.push_back({.name = kCommittedAtKey, .type = {TypeKind::kTimestampTz}});
+  fields.push_back({.name = kDeletedAtKey, .type = {TypeKind::kTimestampTz}});
+  fields.push_back({.name = kUnchangedKey, .type = iceberg::Type::list_of({TypeKind::kString})});
+  return fields;
+}
+
+bool is_left_out(const Value& value) { return value.kind == Kind::kUnchanged; }
+
+}  // namespace
+
+class ChangeWriter::Table {
+ public:
+  Table(const Extraction& extraction, Followed& table)
+      : followed(table),
+        columns(table.crawl->relation.columns),
+        pages_(extraction, table.crawl->folder),
+        rows_(fields_of_changes(table.crawl->relation),
+              [this](const iceberg::Batch& batch) { return pages_.write(rows_.fields(), *batch); }) {
+    for (const std::string& name : table.crawl->selection.key)
+      key.push_back(std::ranges::find(columns, name, &Column::name) - columns.begin());
+    // A load finds a column in the list by its name, or by the part of that before a dot.
+    takes_partial_rows_ =
+        table.crawl->selection.takes_partial_rows && !table.shape->has_unfit_values &&
+        table.crawl->landed.unfit_rows == 0 &&
+        std::ranges::none_of(columns, [](const Column& column) { return column.name.contains('.'); });
+  }
+
+  // kUnfitColumn is written whole, so once it is in use, every row must be.
+  bool takes_partial_rows() const { return takes_partial_rows_ && !rows_.has_had_unfit(); }
+
+  // Returns about how many bytes it takes.
+  Result<std::size_t> put(const std::vector<Value>& row, Timestamp time, bool is_delete) {
+    const std::size_t count = columns.size();
+    std::size_t bytes = 16;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (row[i].kind == Kind::kText) put_text(columns[i], row[i].text, rows_, i);
+      bytes += row[i].text.size() + 4;
+    }
+    rows_.column(count).set(rows_.row(), to_micros(time));
+    if (is_delete) rows_.column(count + 1).set(rows_.row(), to_micros(time));
+    if (!is_delete && std::ranges::any_of(row, is_left_out)) {
+      decode::Column& list = rows_.column(count + 2);
+      std::size_t entry = list.begin_entries(rows_.row());
+      for (std::size_t i = 0; i < count; ++i) {
+        if (is_left_out(row[i])) list.child(0).set_bytes(entry++, columns[i].name);
+      }
+      list.end_entries(entry);
+      followed.crawl->has_partial_rows = true;
+    }
+    TRY(rows_.end_row(bytes));
+    return bytes;
+  }
+
+  std::int64_t held_bytes() const {
+    return static_cast<std::int64_t>(rows_.held_bytes()) + pages_.open_bytes();
+  }
+  std::int64_t page_count() const {
+    return std::ssize(followed.crawl->landed.pages) + std::ssize(pages_.landed().pages);
+  }
+
+  Status end_page() {
+    TRY(rows_.flush());
+    return pages_.end_page();
+  }
+
+  Status finish() {
+    TRY(end_page());
+    followed.crawl->landed.add(pages_.landed());
+    return {};
+  }
+
+  Followed& followed;
+  const std::vector<Column>& columns;
+  std::vector<std::size_t> key;  // among those
+
+ private:
+  PageWriter pages_;
+  RowBuilder rows_;
+  bool takes_partial_rows_ = false;
+};
+
+ChangeWriter::ChangeWriter(const Extraction& extraction, Session& session, std::span<Followed> tables)
+    : session_(session) {
+  for (Followed& followed : tables) {
+    if (!followed.table.obstacle.empty() || !followed.doubt.empty()) continue;
+    Table* table = tables_.emplace_back(std::make_unique<Table>(extraction, followed)).get();
+    routes_[followed.table.described.oid].table = table;
+    for (const Oid partition : std::views::keys(followed.table.partitions)) routes_[partition].table = table;
+  }
+}
+
+ChangeWriter::~ChangeWriter() = default;
+
+void ChangeWriter::name_columns(Oid table, const std::vector<std::string>& names,
+                                const std::vector<std::string>& identity) {
+  if (!routes_.contains(table)) return;
+  Route& route = routes_.at(table);
+  route.places.clear();
+  route.lacks_column = false;
+  route.has_same_key = std::ranges::is_permutation(identity, route.table->followed.crawl->selection.key);
+  for (const Column& column : route.table->columns) {
+    const auto found = std::ranges::find(names, column.name);
+    route.places.push_back(found == names.end() ? -1 : static_cast<int>(found - names.begin()));
+    route.lacks_column |= found == names.end() && !route.table->followed.new_columns.contains(column.name);
+  }
+}
+
+// Null if the change is not to be landed.
+ChangeWriter::Route* ChangeWriter::route_to(Oid table, const Transaction& transaction) {
+  const auto found = routes_.find(table);
+  if (found == routes_.end()) return strangers_.insert(table), nullptr;
+  const Followed& followed = found->second.table->followed;
+  return transaction.commit >= followed.from && followed.doubt.empty() ? &found->second : nullptr;
+}
+
+Status ChangeWriter::apply(const Transaction& transaction, const Change& change) {
+  const Route* route = route_to(change.table, transaction);
+  if (!route) return {};
+  Table& table = *route->table;
+  const bool has_old_row = !change.old_row.empty();
+  const std::vector<std::string>& key = table.followed.crawl->selection.key;
+  if (route->lacks_column ||
+      (!change.is_insert && !change.is_old_row_whole && (key.empty() || !route->has_same_key))) {
+    table.followed.doubt = "its columns or its replica identity have changed in between";
+    return {};
+  }
+  const auto select = [&](const std::vector<Value>& all, std::vector<Value>& row) {
+    row.clear();
+    for (const int place : all.empty() ? std::span<const int>() : route->places)
+      row.push_back(std::cmp_less(static_cast<std::size_t>(place), all.size()) ? all[place] : Value());
+  };
+  select(change.old_row, old_row_);
+  select(change.new_row, new_row_);
+
+  // A large value that an update has left alone is in the old row, if that has it.
+  for (std::size_t i = 0; has_old_row && i < new_row_.size(); ++i) {
+    if (is_left_out(new_row_[i]) && old_row_[i].kind == Kind::kText) new_row_[i] = old_row_[i];
+  }
+  const bool ends_old_row =
+      has_old_row &&
+      (new_row_.empty() || table.key.empty() ||
+       std::ranges::any_of(table.key, [&](std::size_t i) { return old_row_[i].text != new_row_[i].text; }));
+  if (ends_old_row) bytes_since_check_ += TRY(table.put(old_row_, transaction.time, true));
+  if (!new_row_.empty()) {
+    // A load takes such a value from the row of the same key.
+    if (std::ranges::any_of(new_row_, is_left_out) && (ends_old_row || !table.takes_partial_rows()))
+      TRY(look_up(transaction, table));
+    bytes_since_check_ += TRY(table.put(new_row_, transaction.time, false));
+  }
+  return bound_memory();
+}
+
+Status ChangeWriter::look_up(const Transaction& transaction, Table& table) {
+  // A commit is in the log a moment before others can see it, or longer if it awaits a standby.
+  const std::string id = std::to_string(transaction.id);
+  while (visible_ != transaction.id &&
+         !TRY(session_.query("SELECT FROM pg_locks WHERE transactionid = $1::xid", {id})).empty())
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  visible_ = transaction.id;
+
+  std::vector<std::string> values{"xmin"};
+  for (std::size_t i = 0; i < new_row_.size(); ++i) {
+    if (is_left_out(new_row_[i])) values.push_back(text_expression(table.columns[i].name));
+  }
+  std::vector<std::string> conditions;
+  std::vector<std::string> key;
+  for (const std::size_t i : table.key) {
+    key.emplace_back(new_row_[i].text);
+    conditions.push_back(fmt::format("{} = ${}", quote_name(table.columns[i].name), key.size()));
+  }
+  auto found = session_.query(fmt::format("SELECT {} FROM {} WHERE {}", join(values, ", "),
+                                          table.followed.crawl->relation.from, join(conditions, " AND ")),
+                              key);
+  if (failed_with(found, ErrorKind::kTransient)) TRY(found);
+  if (!found) table.followed.doubt = "a large value could not be looked up";
+  looked_up_ =
+      found && !found->empty() ? std::move(found->front()) : Row{decltype(Row::values)(values.size())};
+  has_looked_ahead_ |= looked_up_.text(0) != id;
+  for (auto next = looked_up_.values.begin(); Value& value : new_row_) {
+    if (is_left_out(value)) value = *++next ? Value{Kind::kText, **next} : Value();
+  }
+  return {};
+}
+
+Status ChangeWriter::truncate(const Transaction& transaction, Oid table) {
+  const Route* route = route_to(table, transaction);
+  if (!route) return {};
+  Followed& followed = route->table->followed;
+  if (followed.table.described.kind == 'p') {
+    followed.doubt = "a partition has been truncated";
+    return {};
+  }
+  TRY(route->table->end_page());
+  followed.crawl->manifest.truncations.push_back({route->table->page_count(), transaction.time});
+  return {};
+}
+
+Status ChangeWriter::bound_memory() {
+  constexpr std::size_t kCheckEvery = 4 << 20;
+  constexpr std::int64_t kMostHeld = 96 << 20;
+  if (bytes_since_check_ < kCheckEvery) return {};
+  bytes_since_check_ = 0;
+  while (std::ranges::fold_left(std::views::transform(tables_, &Table::held_bytes), std::int64_t{0},
+                                std::plus()) > kMostHeld)
+    TRY((*std::ranges::max_element(tables_, {}, &Table::held_bytes))->end_page());
+  return {};
+}
+
+Status ChangeWriter::finish() {
+  for (const auto& table : tables_) TRY(table->finish());
+  return {};
+}
+
+}  // namespace tarn::database::postgres

@@ -1,0 +1,68 @@
+#pragma once
+
+// Lands the log's changes as pages of their tables: a row for each insert, update and delete, in order.
+
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "source/database/postgres/logged_tables.h"
+#include "source/database/table_crawl.h"
+
+namespace tarn::database::postgres {
+
+// A table within one crawl of the log.
+struct Followed {
+  TableCrawl* crawl = nullptr;
+  LoggedTable table;
+  std::optional<Shape> shape;               // that its rows so far have; none until it has been copied
+  Lsn from = 0;                             // the changes before this are in those rows
+  std::string doubt;                        // why the log has not been enough, if it has not
+  std::set<std::string> new_columns;        // since `from`, so that earlier changes lack them
+  std::vector<std::string> unsent_columns;  // that would be selected, if the log had them
+};
+
+class ChangeWriter final : public ChangeSink {
+ public:
+  // `session` is for looking values up. All must outlive the writer.
+  ChangeWriter(const Extraction& extraction, Session& session, std::span<Followed> tables);
+  ~ChangeWriter() override;
+
+  void name_columns(Oid table, const std::vector<std::string>& names,
+                    const std::vector<std::string>& identity) override;
+  Status apply(const Transaction& transaction, const Change& change) override;
+  Status truncate(const Transaction& transaction, Oid table) override;
+
+  // Adds the pages to each table's crawl.
+  Status finish();
+
+  // A value was looked up in a row that had changed again. It is right once the log has been read up to now.
+  bool has_looked_ahead() const { return has_looked_ahead_; }
+  // Those whose changes were passed over, as no table was known to have them.
+  const std::set<Oid>& strangers() const { return strangers_; }
+
+ private:
+  class Table;
+  struct Route {
+    Table* table = nullptr;
+    std::vector<int> places;  // of each selected column in a message; -1 if it has none
+    bool lacks_column = false;
+    bool has_same_key = false;
+  };
+
+  Route* route_to(Oid table, const Transaction& transaction);
+  Status look_up(const Transaction& transaction, Table& table);
+  Status bound_memory();
+
+  Session& session_;
+  std::vector<std::unique_ptr<Table>> tables_;
+  std::unordered_map<Oid, Route> routes_;
+  std::set<Oid> strangers_;
+  std::vector<Value> old_row_, new_row_;  // in the selected columns
+  Row looked_up_;
+  std::uint32_t visible_ = 0;  // the last transaction that queries are known to see
+  std::size_t bytes_since_check_ = 0;
+  bool has_looked_ahead_ = false;
+};
+
+}  // namespace tarn::database::postgres
