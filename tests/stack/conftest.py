@@ -40,6 +40,14 @@ def own_postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def source_postgres():
+    """For pipelines to read, also by its log."""
+    settings = {"wal_level": "logical", "max_replication_slots": "200", "fsync": "off"}
+    with start_postgres(settings=settings) as server:
+        yield server
+
+
 @pytest.fixture
 def postgres_lake(lake, postgres):
     return lake.on_postgres(postgres)
