@@ -192,6 +192,13 @@ Status check_has_own_table(const ReadFile& file, const Pipeline& pipeline, const
   return {};
 }
 
+bool is_same(const YamlTree& one, const YamlTree& other) {
+  return one.kind == other.kind && one.text == other.text &&
+         std::ranges::equal(one.entries, other.entries, [](const auto& first, const auto& second) {
+           return first.key == second.key && is_same(*first.value, *second.value);
+         });
+}
+
 // One crawl serves all of a leader's streams.
 Status check_follows_leader(const ReadFile& file, const SourceKind& kind, const YamlNode& keys) {
   const YamlNode& root = *file.root;
@@ -201,7 +208,7 @@ Status check_follows_leader(const ReadFile& file, const SourceKind& kind, const 
   for (const std::string& key : kind.leader_keys)
     shared.emplace_back(keys["source"][kind.name][key], root["source"][kind.name][key]);
   for (const auto& [own, of_file] : shared) {
-    if ((own || of_file) && own.tree() != of_file.tree())
+    if (!is_same(*own.tree(), *of_file.tree()))
       return own.error(
           "a file's tables are read together, and so share this; give this one a file of its own");
   }
