@@ -8,7 +8,9 @@ from pathlib import Path
 
 from bench import (
     budget,
+    capture,
     crawl,
+    databases,
     files,
     growth,
     history,
@@ -22,6 +24,7 @@ from bench import (
     singer,
 )
 from bench.harness import Bench, BenchError, SlowPeers, machine
+from tools.stack.process import StackError
 
 BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "trades": load.trades,
@@ -35,6 +38,13 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "http": crawl.large,
     "tiny": crawl.tiny,
     "singer": singer.run,
+    "postgres": databases.from_postgres,
+    "postgres-large": databases.from_large_postgres,
+    "mysql": databases.from_mysql,
+    "mysql-large": databases.from_large_mysql,
+    "capture": capture.throughput,
+    "capture-large": capture.large,
+    "latency": capture.latency,
     "tenfold": scaling.many_files,
     "one-file": scaling.one_file,
     "pruning": pruning.run,
@@ -60,9 +70,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeat", type=int, default=3, help="runs behind each median (default: 3)")
     peers = parser.add_mutually_exclusive_group(required=True)
     peers.add_argument(
-        "--quick", action="store_true", help="leave out dlt, Spark, target-parquet and PyArrow's loads"
+        "--quick",
+        action="store_true",
+        help="leave out the peers that are slow or have an environment of their own",
     )
-    peers.add_argument("--slow-peers", type=Path, nargs=4, help=argparse.SUPPRESS)  # given by ./dev
+    peers.add_argument("--slow-peers", type=Path, nargs=5, help=argparse.SUPPRESS)  # given by ./dev
     arguments = parser.parse_args()
     if arguments.scale <= 0 or arguments.repeat < 1:
         parser.error("--scale and --repeat must be positive")
@@ -82,7 +94,7 @@ def main() -> int:
             bench = Bench(data, Path(scratch), arguments.scale, arguments.repeat, slow_peers)
             try:
                 BENCHMARKS[name](bench)
-            except BenchError as error:
+            except (BenchError, StackError) as error:
                 bench.fail(str(error))
         if bench.failed:
             failed.append(name)

@@ -61,7 +61,7 @@ class Changes:
         expect_equal(f"{writer}'s and the expected sums", found, expected)
 
 
-def rows_of(table: Table) -> str:
+def rows_of(table: Table, columns: str = "id, version, amount, label") -> str:
     """SQL for a table's rows, from the files that PyIceberg lists for each data file."""
 
     def local(uri: str) -> Path:
@@ -69,7 +69,7 @@ def rows_of(table: Table) -> str:
 
     selects = []
     for task in table.scan().plan_files():
-        select = f"SELECT id, version, amount, label FROM {parquet([local(task.file.file_path)])}"
+        select = f"SELECT {columns} FROM {parquet([local(task.file.file_path)])}"
         if deletes := [local(file.file_path) for file in task.delete_files]:
             select += f""" WHERE file_row_number NOT IN (SELECT pos FROM {parquet(deletes)}
                                                          WHERE file_path = {quoted(task.file.file_path)})"""

@@ -91,8 +91,8 @@ def only_land(pages: list[bytes], folder: Path) -> Outcome:
     return Outcome(Usage(time.perf_counter() - start), [])
 
 
-def crawl_with_dlt(environment: Path, form: str, url: str, rows: int, folder: Path) -> Outcome:
-    variables = {
+def dlt_variables(folder: Path) -> dict[str, str]:
+    return {
         "HOME": str(folder),
         "DLT_DATA_DIR": str(folder / "state"),
         "DLT_PROJECT_DIR": str(folder),
@@ -101,6 +101,10 @@ def crawl_with_dlt(environment: Path, form: str, url: str, rows: int, folder: Pa
         "DATA_WRITER__DISABLE_COMPRESSION": "true",
         "DATA_WRITER__BUFFER_MAX_ITEMS": str(DLT_FILE_ROWS // 5),
     }
+
+
+def crawl_with_dlt(environment: Path, form: str, url: str, rows: int, folder: Path) -> Outcome:
+    variables = dlt_variables(folder)
     if form == "records" and rows > DLT_FILE_ROWS:  # otherwise a pool of processes only costs its start
         variables["NORMALIZE__WORKERS"] = str(CORES)
         variables["SOURCES__DATA_WRITER__FILE_MAX_ITEMS"] = str(DLT_FILE_ROWS)

@@ -64,10 +64,11 @@ type Contender = Callable[[Path], Outcome]  # loads into a folder that does not 
 class SlowPeers:
     """The environments of the peers that have their own."""
 
-    dlt: Path
+    dlt: Path  # which has the readers of databases too
     spark: Path
     jars: Path
     singer_target: Path
+    debezium: Path
 
 
 @dataclass
@@ -141,8 +142,8 @@ def version_in(environment: Path, package: str) -> str:
 
 
 class Lake:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, variables: Mapping[str, str] | None = None) -> None:
+        self.folder, self.variables = folder, variables or {}
         (folder / "pipelines").mkdir(parents=True, exist_ok=True)
 
     def write(self, name: str, settings: dict[str, Any]) -> None:
@@ -152,16 +153,16 @@ class Lake:
         return self.measure("run", pipeline, *options)[0]
 
     def measure(self, *arguments: str) -> tuple[Usage, str]:
-        return measure([TARN, "-C", self.folder, *arguments])
+        return measure([TARN, "-C", self.folder, *arguments], self.variables)
 
     def tarn(self, *arguments: str) -> str:
-        return execute([TARN, "-C", self.folder, *arguments])
+        return execute([TARN, "-C", self.folder, *arguments], self.variables)
 
     @contextmanager
     def serve(self) -> Iterator[tuple[str, int]]:
         """`tarn serve` on a free loopback port: its HOST:PORT, and its process id."""
         command = [str(TARN), "-C", str(self.folder), "--quiet", "serve", "--listen", "127.0.0.1:0"]
-        with subprocess.Popen(command, env={}, stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(command, env=self.variables, stdout=subprocess.PIPE, text=True) as process:
             try:
                 line = process.stdout.readline() if process.stdout else ""
                 if not line.startswith("Serving "):
@@ -170,10 +171,10 @@ class Lake:
             finally:
                 process.terminate()
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str, ref: str = "main") -> Table:
         """The table as PyIceberg opens it, so that no result is checked by Tarn itself."""
         return StaticTable.from_metadata(
-            json.loads(self.tarn("describe", name, "--json"))["metadata_location"]
+            json.loads(self.tarn("describe", name, "--ref", ref, "--json"))["metadata_location"]
         )
 
 

@@ -2,14 +2,18 @@
 # `./dev bench`. Sourced by ./dev, which sets $root and $cache.
 
 bench() {
-  local dlt spark iceberg target peers=()
+  local dlt spark iceberg target debezium peers=()
   build tarn simdjson_scan
   if [[ ! " $* " =~ \ (--quick|--help|-h)\  ]]; then
     dlt=$(environment bench)
     spark=$(environment engines)
     iceberg=$(jars "$spark")
     target=$(environment target_parquet)
-    peers=(--slow-peers "$dlt" "$spark" "$iceberg" "$target")
+    debezium=$(jars "$spark" debezium.xml)
+    peers=(--slow-peers "$dlt" "$spark" "$iceberg" "$target" "$debezium")
   fi
+  TARN_STACK_POSTGRES=$(postgres_environment)
+  TARN_STACK_MYSQL=$(environment mysql)
+  export TARN_STACK_POSTGRES TARN_STACK_MYSQL
   python_module bench --data "$cache/bench" "${peers[@]}" "$@"
 }
