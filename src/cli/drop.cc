@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/streams.h"
+#include "project/source_kinds.h"
 
 namespace tarn::cli {
 namespace {
@@ -67,18 +68,43 @@ Status drop_one(const Arguments& arguments) {
       arguments, TRY(arguments.on_branch(*backends)));
 }
 
+// Whether it has runs as a leader; its file may be gone.
+Result<bool> has_led(const Lake& lake, const std::string& name) {
+  if (TRY(lake.runs.recent(name, 1)).empty()) return false;
+  if (const auto pipeline = lake.project.pipeline(name)) return pipeline->is_leader();
+  const auto last = TRY(lake.runs.last_before(name, Timestamp::max()));
+  const auto manifest =
+      last ? lake.folder_of(*last).read_manifest().value_or(raw::Manifest()) : raw::Manifest();
+  const SourceKind* kind = find_source_kind(manifest.source);
+  return kind && kind->has_leaders && manifest.schema.empty();
+}
+
 // A file's name stands for its streams, also once it is deleted; unless it has runs from before it had any.
 Status drop_all(const Arguments& arguments) {
   if (!arguments.has("--pipeline") || arguments.has("TABLE")) return drop_one(arguments);
   const std::string file = arguments.text("--pipeline");
   std::vector<std::string> names;
-  if (const auto backends = TRY(arguments.existing_lake());
-      TRY(backends->lake().runs.recent(file, 1)).empty()) {
-    names = backends->lake().project.pipelines_of(file);
-    std::erase(names, file);
-    names.append_range(TRY(retired_streams(backends->lake(), file)));
+  bool leads = false;
+  {
+    const auto backends = TRY(arguments.existing_lake());
+    const Lake lake = backends->lake();
+    leads = TRY(has_led(lake, file));
+    if (leads || TRY(lake.runs.recent(file, 1)).empty()) {
+      names = lake.project.pipelines_of(file);
+      std::erase(names, file);
+      names.append_range(TRY(retired_streams(lake, file)));
+    }
   }
-  return names.empty() ? drop_one(arguments) : for_each_name(arguments, "--pipeline", names, drop_one);
+  if (names.empty()) return drop_one(arguments);
+  if (!leads) return for_each_name(arguments, "--pipeline", names, drop_one);
+
+  log::info("{} has {}, whose rows and raw pages will be deleted for good", printable(file), some_of(names));
+  TRY(arguments.confirm("Drop them all?", "nothing was dropped"));
+  // The leader first: if its source cannot be told, all stays as it is.
+  TRY(drop_pipeline(TRY(arguments.existing_lake())->lake(), file));
+  Arguments confirmed = arguments;
+  confirmed.values["--yes"];
+  return for_each_name(confirmed, "--pipeline", names, drop_one);
 }
 
 }  // namespace

@@ -1,9 +1,14 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cctype>
 
 #include "base/env_file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "project/schemas.h"
+#include "scaffold/database_draft.h"
 #include "scaffold/first_draft.h"
 #include "storage/local_store.h"
 
@@ -63,12 +68,32 @@ Status write_gitignore(const Lake& lake, const std::string& folder) {
   return text == before ? Status() : lake.store.put(folder + "/.gitignore", text);
 }
 
+// Only its owner may read a new one.
+Status add_to_env_file(const std::string& folder, const std::string& variable, const std::string& value) {
+  if (SecretText{"${" + variable + "}", folder}.reveal() == value && !std::getenv(variable.c_str()))
+    return {};
+  std::string quoted = value;
+  for (const auto& [plain, escaped] :
+       {std::pair{"\\", "\\\\"}, {"\"", "\\\""}, {"$", "\\$"}, {"\n", "\\n"}, {"\r", "\\r"}})
+    quoted = replace_all(quoted, plain, escaped);
+  const Descriptor file = TRY(Descriptor::open(folder + "/" + kEnvFile, O_WRONLY | O_CREAT));
+  const std::int64_t end = lseek(file.number(), 0, SEEK_END);
+  if (end == 0 && fchmod(file.number(), S_IRUSR | S_IWUSR) != 0) return os_error("protect", file.path());
+  return file.write_at(end, fmt::format("{}{}=\"{}\"\n", end > 0 ? "\n" : "", variable, quoted));
+}
+
+std::string usual_name(const Arguments& arguments) {
+  if (arguments.has("--database")) return name_for_database(arguments.text("--database"));
+  return arguments.has("--url") ? name_from(arguments.text("--url")) : "example";
+}
+
 Status init(const Arguments& arguments) {
+  if (arguments.has("--url") && arguments.has("--database"))
+    return fail(ErrorKind::kUsage, "give either --url or --database");
   if (arguments.has("--header") && !arguments.has("--url")) {
     return fail(ErrorKind::kUsage, "--header needs --url");
   }
-  const std::string name =
-      arguments.text("--name", arguments.has("--url") ? name_from(arguments.text("--url")) : "example");
+  const std::string name = arguments.text("--name", usual_name(arguments));
   if (!is_pipeline_name(name)) {
     return fail(ErrorKind::kUsage, "--name: a pipeline's name is letters, digits, _ and -");
   }
@@ -87,7 +112,19 @@ Status init(const Arguments& arguments) {
   if (arguments.has("--url")) {
     draft = TRY(draft_pipeline(lake, {name, arguments.text("--url"), arguments.all("--header")}));
   }
+  std::map<std::string, std::string> secrets;
+  if (arguments.has("--database")) {
+    const DatabaseDraft drafted =
+        TRY(draft_database_pipeline(lake.project, name, arguments.text("--database")));
+    draft = static_cast<const FirstDraft&>(drafted);
+    secrets = drafted.secrets;
+  }
   TRY(write_gitignore(lake, folder));
+  for (const auto& [variable, value] : secrets) {
+    TRY(add_to_env_file(lake.project.folder, variable, value));
+    draft.guesses.push_back(
+        fmt::format("the password is not in the file, but in {} as {}", kEnvFile, variable));
+  }
   TRY(lake.store.put(folder + "/.tarn/tarn.schema.json", project_schema()));
   TRY(lake.store.put(folder + "/.tarn/pipeline.schema.json", pipeline_schema()));
   if (!lake.project.has_file)
@@ -103,6 +140,7 @@ Status init(const Arguments& arguments) {
     fmt::print("  export {}=...   # the credential, which is not in the file; or put it in .env\n", variable);
   }
   fmt::print("  tarn preview {0}\n  tarn run {0}\n", name);
+  if (arguments.has("--database")) fmt::print("  tarn serve   # to keep it up to date\n");
   return {};
 }
 
@@ -110,9 +148,10 @@ Status init(const Arguments& arguments) {
 
 Command init_command() {
   return {"init",
-          "Start a project, or add a pipeline drafted from one response of an API",
+          "Start a project, or add a pipeline drafted from an API or a database",
           "tarn init --url https://api.example.com/v1/orders",
           {{"--url", "The API's first page"},
+           {.name = "--database", .help = "A postgresql://, mysql:// or sqlite: URL", .placeholder = "URL"},
            {"--name", "The pipeline's name (default: from the URL)"},
            {"--header", "'Name: value', which may hold ${SECRET}", Option::Kind::kValues}},
           init};

@@ -46,12 +46,13 @@ Result<std::string> preview_json(PreviewedTable& table, std::size_t rows) {
 Status preview_one(const Arguments& arguments, const Lake& lake, const std::string& name,
                    const PreviewRequest& request, std::vector<std::string>& results) {
   const Pipeline pipeline = TRY(lake.project.pipeline(name));
+  if (pipeline.is_leader()) return {};  // its streams have the rows
   if (pipeline.source->reading.format == decode::Format::kBytes)
     return fail(ErrorKind::kUsage, "{} has the format `bytes`, and so no rows", name);
   std::vector<std::string> tables;
   TRY(preview(lake, pipeline, request, [&](PreviewedTable& table) -> Status {
     if (table.row_count == 0 && table.name == pipeline.table.value_or(TableSettings()).name &&
-        pipeline.is_chain())
+        pipeline.is_chain() && !pipeline.follows_log())
       log::info("{} goes on from its last run; to see older records, give an earlier --slot", name);
     if (!arguments.has("--json")) return print_preview(table);
     tables.push_back(TRY(preview_json(table, request.rows)));

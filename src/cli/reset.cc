@@ -18,10 +18,10 @@ Status reset_pipeline(const Arguments& arguments) {
   log::info(
       "{} will read the source again from {}, and what it gives then will replace the rows from there on; "
       "rows that it no longer has will be gone",
-      join(names, " and "), start);
+      pipeline.is_leader() ? pipeline.name : join(names, " and "), start);
   if (!has_position && pipeline.table && pipeline.table->past != Past::kNothing) {
-    log::warn("{} will lose its old versions and deleted rows too; `tarn reset --to` keeps them",
-              pipeline.table->name.text());
+    log::warn("{} will lose its old versions and deleted rows too; `tarn reset {}` keeps them",
+              pipeline.table->name.text(), pipeline.follows_log() ? pipeline.leader() : "--to");
   }
   TRY(arguments.confirm("Reset?", "nothing was changed"));
   TRY(has_position ? reset_to(lake, pipeline, arguments.text("--to")) : reset(lake, pipeline));
@@ -33,20 +33,27 @@ Status reset_pipeline(const Arguments& arguments) {
   return {};
 }
 
+// A leader takes its streams along, in one step.
+Status reset_each(const Arguments& arguments) {
+  const auto named = TRY(arguments.project()).pipeline(arguments.text("PIPELINE"));
+  if (named && named->is_leader() && (!arguments.has("--to") || named->follows_log()))
+    return reset_pipeline(arguments);
+  return for_each_stream(arguments, reset_pipeline,
+                         [](const Pipeline& one) { return one.is_chain() && !one.is_leader(); });
+}
+
 }  // namespace
 
 Command reset_command() {
   return {
       "reset",
-      "Start a cursor or a list of files again; the table stays until new rows replace it",
+      "Start a cursor, a log or a list of files again; the table stays until new rows replace it",
       "tarn reset orders --to 1000 --yes",
       {argument("PIPELINE", "The name of a file in pipelines/"),
        {.name = "--to", .help = "A value of the cursor (default: the beginning)", .placeholder = "POSITION"},
        yes_flag(),
        json_flag()},
-      [](const Arguments& arguments) {
-        return for_each_stream(arguments, reset_pipeline, &Pipeline::is_chain);
-      }};
+      reset_each};
 }
 
 }  // namespace tarn::cli

@@ -56,6 +56,11 @@ Result<std::optional<Blocker>> name_blocker(const Lake& lake, const Pipeline& pi
                       "`tarn drop --pipeline {1}`. If it is the same under a new name",
                       table, name, pipeline.name),
           fmt::format("tarn rename {} {}", name, pipeline.name)};
+      // Its leader has the position.
+      if (!pipeline.leader().empty() && name.ends_with("." + pipeline.stream) &&
+          TRY(lake.project.is_retired(name.substr(0, name.rfind('.')))))
+        blocker->command =
+            fmt::format("tarn rename {} {}", name.substr(0, name.rfind('.')), pipeline.leader());
     } else if (other->was_first_named(pipeline.name)) {
       blocker = {
           fmt::format("{0} was renamed to {1}, and would load its rows into {2} again. To delete its file",

@@ -11,6 +11,7 @@ bool check_outside_catalog(const Report& report, const Project& project);
 
 void check_queue(const Report& report, const queue::QueueSettings& settings);
 void check_spark(const Report& report, const Project& project);
+void check_sources(const Report& report, const Lake& lake);
 void check_tables(const Report& report, const Lake& lake);
 
 }  // namespace tarn::doctor

@@ -62,6 +62,7 @@ std::vector<Finding> examine(const std::string& folder, bool may_create_bucket) 
   }
   if (project->queue) check_queue(of("queue"), *project->queue);
   if (project->spark || uses_spark) check_spark(of("spark"), *project);
+  if (backends) check_sources(of("sources"), (*backends)->lake());
   if (is_readable) check_tables(of("tables"), (*backends)->lake());
   return findings;
 }

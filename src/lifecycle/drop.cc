@@ -7,6 +7,7 @@
 #include "consistency/continuity.h"
 #include "damage/table_damage.h"
 #include "lake/state_log.h"
+#include "lifecycle/release.h"
 #include "load/replay.h"
 #include "maintenance/backups.h"
 #include "run/crawl_store.h"
@@ -139,12 +140,16 @@ Result<PipelineData> data_of(const Lake& lake, const std::string& pipeline) {
 
 Status drop_pipeline(const Lake& lake, const std::string& pipeline) {
   const auto no_backup = TRY(exclude_backups(lake));
+  const auto leader = TRY(lock_leader_of(lake, pipeline));
   const auto lock = TRY(lake.lock_pipeline(pipeline, LockMode::kExclusive));
   const std::string command = fmt::format("tarn drop --pipeline {} --yes", pipeline);
   if (const PipelineIdentity identity = TRY(lake.pipelines().identity(pipeline));
       identity.pending != command) {
     TRY(stop_at(pending_blocker(identity)));
   }
+  if (const Status freed = release_source(lake, pipeline); !freed)
+    return fail(freed.error().kind, "{}. If the database is gone for good, first delete the pipeline's file",
+                freed.error().message);
   const PipelineData all = TRY(data_of(lake, pipeline));
   TRY(lake.pipelines().set_pending(pipeline, command));
   TRY(write_state_log(lake));

@@ -47,7 +47,10 @@ Result<std::vector<Renaming>> renamings_for(const Lake& lake, const std::string&
   const bool is_moved = TRY(lake.project.pipeline_file(from)).empty();
   const std::string& file = is_moved ? to : from;
   const std::vector<std::string> listed = lake.project.pipelines_of(file);
-  if (listed == std::vector{file} || to.starts_with(from + ".")) return std::vector<Renaming>{{from, to}};
+  // A file that has been moved has not yet been asked for its streams under its new name.
+  const bool discovers = TRY(lake.project.discoverer(file)).has_value() && !TRY(lake.project.is_stream(file));
+  if ((listed == std::vector{file} && !discovers) || to.starts_with(from + "."))
+    return std::vector<Renaming>{{from, to}};
 
   std::set<std::string> streams;
   for (const std::string& name : TRY(retired_streams(lake, from))) streams.insert(name.substr(from.size()));
@@ -60,7 +63,7 @@ Result<std::vector<Renaming>> renamings_for(const Lake& lake, const std::string&
     const std::string stream = name.substr(file.size());
     if (!is_moved || !TRY(lake.pipelines().identity(from + stream)).pending.empty()) streams.insert(stream);
   }
-  if (streams.empty()) streams.insert("");
+  if (streams.empty() || (discovers && TRY(has_crawls(lake, from)))) streams.insert("");
   return std::vector(std::from_range, std::views::transform(streams, [&](const std::string& stream) {
                        return Renaming{from + stream, to + stream};
                      }));

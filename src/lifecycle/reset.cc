@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "consistency/continuity.h"
+#include "lifecycle/release.h"
 #include "run/crawl_store.h"
 #include "run/slots.h"
 
@@ -17,6 +18,11 @@ Result<std::unique_ptr<Lock>> lock_to_reset(const Lake& lake, const std::string&
   auto lock = TRY(lake.lock_pipeline(name, LockMode::kExclusive));
   TRY(stop_at(pending_blocker(TRY(lake.pipelines().identity(name)))));
   return lock;
+}
+
+Result<bool> is_or_was_chain(const Lake& lake, const Pipeline& pipeline) {
+  const auto last = TRY(lake.runs.last_before(pipeline.name, Timestamp::max()));
+  return pipeline.is_chain() || (last && !TRY(lake.folder_of(*last).read_manifest()).cursor_field.empty());
 }
 
 Status cancel_unfinished(const Lake& lake, const std::string& name) {
@@ -50,15 +56,20 @@ Result<std::vector<CrawlRecord>> rewound_crawls(const Lake& lake, const Pipeline
 }  // namespace
 
 Result<std::vector<std::string>> pipelines_to_reset(const Lake& lake, const Pipeline& pipeline) {
-  const auto last = TRY(lake.runs.last_before(pipeline.name, Timestamp::max()));
-  if (!pipeline.is_chain() && (!last || TRY(lake.folder_of(*last).read_manifest()).cursor_field.empty())) {
+  std::vector<std::string> names{pipeline.name};
+  for (const Result<Pipeline>& stream :
+       pipeline.is_leader() ? lake.project.streams_of(pipeline) : std::vector<Result<Pipeline>>()) {
+    // A new copy goes on with the past that such a table has.
+    const bool keeps_past = stream && stream->follows_log() && stream->table->past != Past::kNothing;
+    if (stream && !keeps_past && TRY(is_or_was_chain(lake, *stream))) names.push_back(stream->name);
+  }
+  if (names.size() == 1 && !TRY(is_or_was_chain(lake, pipeline))) {
     return fail(
         ErrorKind::kUsage,
         "{0} has no cursor and no list of files to start again. `tarn backfill {0} --recrawl` fetches a "
         "range again, and `tarn drop --pipeline {0}` removes all that it has",
         pipeline.name);
   }
-  std::vector<std::string> names{pipeline.name};
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (const std::string& name : TRY(lake.project.pipeline_names())) {
       const auto other = lake.project.pipeline(name);
@@ -71,8 +82,10 @@ Result<std::vector<std::string>> pipelines_to_reset(const Lake& lake, const Pipe
 Status reset(const Lake& lake, const Pipeline& pipeline) {
   std::vector<std::string> names = TRY(pipelines_to_reset(lake, pipeline));
   std::ranges::sort(names);
+  const auto leader = TRY(lock_leader_of(lake, pipeline.name));
   std::vector<std::unique_ptr<Lock>> locks(names.size());
   for (std::size_t i = 0; i < names.size(); ++i) locks[i] = TRY(lock_to_reset(lake, names[i]));
+  TRY(release_source(lake, pipeline.name));
   for (const std::string& name : names) TRY(cancel_unfinished(lake, name));
   return lake.runs.database().transaction([&]() -> Status {
     for (const std::string& name : names) {
@@ -84,9 +97,10 @@ Status reset(const Lake& lake, const Pipeline& pipeline) {
 
 Status reset_to(const Lake& lake, const Pipeline& pipeline, const std::string& position) {
   if (!pipeline.source->rewinder()) {
-    return fail(ErrorKind::kUsage, "--to is a value of a cursor, and {} has no source.incremental",
-                pipeline.name);
+    return fail(ErrorKind::kUsage, "--to is a value of a cursor, and {} has {}", pipeline.name,
+                pipeline.is_incremental() ? "none that can be moved; leave it out" : "no source.incremental");
   }
+  const auto leader = TRY(lock_leader_of(lake, pipeline.name));
   const auto lock = TRY(lock_to_reset(lake, pipeline.name));
   if (const auto last = TRY(lake.runs.last_before(pipeline.name, Timestamp::max()))) {
     TRY(pipeline.source->rewinder()->check(TRY(lake.folder_of(*last).read_manifest()), position));

@@ -4,16 +4,15 @@
 #include <cstring>
 #include <map>
 #include <ranges>
-#include "base/posix.h"
+
 #include "base/text.h"
 #include "load/pending_load.h"
 #include "query/exact_result.h"
 #include "query/scan_sql.h"
 #include "query/working_folder.h"
 #include "run/slots.h"
+#include "run/trial.h"
 #include "stage/child_staging.h"
-#include "state/sqlite.h"
-#include "storage/local_store.h"
 #include "table/children.h"
 #include "table/system_columns.h"
 
@@ -22,27 +21,20 @@ namespace {
 
 class Preview {
  public:
-  Preview(const Lake& lake, const Lake& scratch, const PreviewRequest& request)
-      : lake_(lake), scratch_(scratch), request_(request) {}
+  Preview(const Lake& lake, const Trial& trial, const PreviewRequest& request)
+      : lake_(lake), trial_(trial), scratch_(trial.scratch()), request_(request) {}
 
   Status run(const Pipeline& pipeline, const std::function<Status(PreviewedTable&)>& show) const {
     const TableSettings table =
         pipeline.table.value_or(TableSettings{TRY(TableName::parse("default.preview"))});
-    std::array crawls{OpenCrawl{TRY(crawl(pipeline, 0))}};
-    auto& [record, manifest, records] = crawls[0];
-    manifest = TRY(scratch_.folder_of(record).read_manifest());
+    const CrawlRecord record = TRY(crawl(pipeline, 0));
     const auto in_project = TRY(query::work_in(lake_.project.folder));
-    records = TRY(pipeline.source->open({manifest, scratch_.folder_of(record), {}, lake_}));
+    const std::array crawls{TRY(trial_.open_crawl(scratch_, pipeline, record))};
 
     std::map<TableName, Table> bases;
     for (const TableName& name : pipeline.table ? table.names() : std::vector<TableName>()) {
-      auto stored = TRY(lake_.catalog.find_table(lake_.branch, name));
-      if (!stored) continue;
-      stored->metadata.location = fmt::format("{}/tables/{}", scratch_.warehouse, name.text());
-      std::erase_if(stored->metadata.properties, [](const auto& property) {
-        return property.first.starts_with("write.") && property.first.ends_with("path");
-      });
-      bases.emplace(name, *std::move(stored));
+      if (auto stored = TRY(lake_.catalog.find_table(lake_.branch, name)))
+        bases.emplace(name, trial_.relocated(*std::move(stored)));
     }
     const std::optional<Table> base =
         bases.contains(table.name) ? std::optional(bases.at(table.name)) : std::nullopt;
@@ -69,10 +61,8 @@ class Preview {
     if (request_.slot) TRY(check_is_slot(pipeline, *request_.slot));
     CrawlRecord record = blank_crawl(scratch_, pipeline, pipeline.slot_at(request_.slot.value_or(usual)));
 
-    const budget::Gate gate(lake_.http, lake_.shared, lake_.clock, lake_.project.limits);
-    Extraction extraction{pipeline.name, record.run_id, record.span(), scratch_.folder_of(record), gate};
+    Extraction extraction = trial_.extraction_for(record);
     extraction.page_limit = request_.pages;
-    extraction.lake = &lake_;
     // A parent is read from its beginning, so that there are items to show.
     if (const auto last =
             TRY(lake_.runs.last_before(pipeline.name, request_.slot.value_or(Timestamp::max())));
@@ -127,7 +117,8 @@ class Preview {
   }
 
   const Lake& lake_;
-  const Lake& scratch_;
+  const Trial& trial_;
+  const Lake scratch_;
   const PreviewRequest& request_;
 };
 
@@ -135,11 +126,8 @@ class Preview {
 
 Status preview(const Lake& lake, const Pipeline& pipeline, const PreviewRequest& request,
                const std::function<Status(PreviewedTable&)>& show) {
-  TemporaryFolder folder;
-  TRY(folder.make());
-  const auto scratch = TRY(
-      Backends::open({lake.project.folder, file_uri(folder.file("warehouse")), kInMemory, lake.project.s3}));
-  return within(pipeline.name, Preview(lake, scratch->lake(), request).run(pipeline, show));
+  const auto trial = TRY(Trial::open(lake));
+  return within(pipeline.name, Preview(lake, *trial, request).run(pipeline, show));
 }
 
 }  // namespace tarn

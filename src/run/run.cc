@@ -183,6 +183,9 @@ class Runner {
     }
     std::vector<std::string> errors;
     for (const Pipeline& stream : streams) {
+      // It has been added or reset since this crawl, and need not wait for the next slot.
+      if (!request_.only && TRY(lake_.runs.recent(stream.name, 1)).empty())
+        TRY(begin_crawl(lake_, stream, slot_, {.force = true}));
       const Status finished =
           finish_runs(lake_, stream, {.only = request_.only, .force = true, .timeout = request_.timeout},
                       result_.streams);
@@ -256,11 +259,34 @@ Status finish_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest&
   return last;
 }
 
+// A run by hand reads the log up to now, even if the slot has had its crawl. And a reset leaves the streams
+// that keep their past with crawls that the leader's next one must follow.
+Result<Timestamp> slot_for_log(const Lake& lake, const Pipeline& leader, Timestamp slot, bool is_named) {
+  const auto own = TRY(current_crawl(lake, leader, slot));
+  if (own && (is_named || own->status == CrawlStatus::kUnfinished)) return slot;
+  if (own && !leader.schedule) slot = std::chrono::floor<std::chrono::milliseconds>(lake.clock.now());
+  std::vector<std::string> names{leader.name};
+  if (!TRY(lake.runs.last_before(leader.name, Timestamp::max())))
+    names = lake.project.pipelines_of(leader.name);
+  for (const std::string& name : names) {
+    for (const CrawlRecord& newest : TRY(lake.runs.recent(name, 1)))
+      slot = std::max<Timestamp>(
+          slot, newest.slot + (newest.status == CrawlStatus::kUnfinished && name == leader.name ? 0ms : 1ms));
+  }
+  return slot;
+}
+
 // A new slot gets its record while the choice is locked, so that a second process joins this run.
 Result<Timestamp> claim_slot(const Lake& lake, const Pipeline& pipeline, const RunRequest& request) {
   const auto lock = TRY(lake.lock("the slots of " + pipeline.name));
   const Timestamp slot = TRY(choose_slot(lake, pipeline, request));
   if (request.only.value_or(Stage::kCrawl) != Stage::kCrawl) return slot;
+  if (pipeline.follows_log()) {
+    const Timestamp next = TRY(slot_for_log(lake, pipeline, slot, request.slot.has_value()));
+    if (next != slot && !TRY(current_crawl(lake, pipeline, next)))
+      TRY(begin_crawl(lake, pipeline, next, {.force = true}));
+    if (next != slot) return next;
+  }
   if (auto window = request.until ? std::nullopt : TRY(catch_up_crawl(lake, pipeline, slot)))
     return TRY(begin_crawl(lake, pipeline, *std::move(window))).slot;
   if (request.recrawl) return slot;
@@ -284,7 +310,11 @@ Result<Timestamp> claim_slot(const Lake& lake, const Pipeline& pipeline, const R
 // Before its first request, so that `tarn rename` finds the new name unused. While the catalog is down,
 // crawls go on, and the load asks again.
 Status check_is_not_renamed(const Lake& lake, const Pipeline& pipeline) {
-  if (!pipeline.table || !TRY(lake.runs.recent(pipeline.name, 1)).empty()) return {};
+  if (!TRY(lake.runs.recent(pipeline.name, 1)).empty()) return {};
+  for (const Pipeline& stream :
+       pipeline.is_leader() ? TRY(streams_to_run(lake, pipeline)) : std::vector<Pipeline>())
+    TRY(check_is_not_renamed(lake, stream));
+  if (!pipeline.table) return {};
   // Unless some name has been given up, a crawl need not ask the catalog.
   bool is_possible = TRY(lake.pipelines().identity(pipeline.name)).id != pipeline.name;
   for (const std::string& name : TRY(lake.pipelines().names_with_crawls())) {

@@ -157,9 +157,9 @@ class LeaderSource final : public DatabaseSource {
   Result<bool> release(const raw::Folder& newest) const override {
     const auto position = TRY(postgres::LogPosition::of(newest));
     if (!position || position->cleanup().empty()) return true;
+    TRY(check());
     const auto url = postgres::url_for_log(settings);
-    const auto freed =
-        url.and_then([&](const std::string& text) { return postgres::release(text, *position); });
+    const auto freed = url ? postgres::release(*url, *position) : false;
     if (freed) return *freed;
     return fail(freed.error().kind, "cannot drop the replication slot {}: {}", position->slot,
                 freed.error().message);
