@@ -70,7 +70,7 @@ def places(root, schema, path=(), refs=()):
 def file_with_mistake(base, path):
     keys = [key for key, _ in path]
     node = file = copy.deepcopy(base)
-    if "command" in keys:
+    if {"command", "database"} & set(keys):
         del file["source"]["http"]
     for i, (key, kind) in enumerate(path[:-1]):
         names = [key, f"{keys[i - 1]}.{key}", *kind.values()]

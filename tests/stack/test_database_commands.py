@@ -98,9 +98,8 @@ def statements_in(findings):
 def test_doctor_names_the_sql_for_each_missing_setting_and_right(lake):
     with start_postgres() as server:
         shop = Shop(lake, server)
-        shop.sql(
-            "CREATE ROLE reader LOGIN PASSWORD 'readers-password'; ALTER TABLE users ENABLE ROW LEVEL SECURITY"
-        )
+        shop.sql("CREATE ROLE reader LOGIN PASSWORD 'readers-password'")
+        shop.sql("ALTER TABLE users ENABLE ROW LEVEL SECURITY")
         reader = f"postgresql://reader:readers-password@{shop.url.rpartition('@')[2]}"
         assert "wal_level = logical" in lake.tarn("init", "--database", shop.url, "--name", "daily").stdout
         assert "changes" not in (lake.folder / "pipelines/daily.yaml").read_text()
@@ -130,8 +129,9 @@ def test_verify_names_the_keys_that_differ(shop, lake):
     shop.run()
     assert lake.tarn("verify", "--source", shop.name).stdout.count("they agree") == 3
 
-    shop.sql("""DELETE FROM orders WHERE id = 7; INSERT INTO orders VALUES (4000); INSERT INTO clicks VALUES (1);
-                UPDATE orders SET total = total + 0.01 WHERE id = 2500; UPDATE orders SET tags = NULL WHERE id = 9""")
+    shop.sql("DELETE FROM orders WHERE id = 7; INSERT INTO orders VALUES (4000)")
+    shop.sql("UPDATE orders SET total = total + 0.01 WHERE id = 2500")
+    shop.sql("UPDATE orders SET tags = NULL WHERE id = 9; INSERT INTO clicks VALUES (1)")
     orders = shop.verify("orders", status=1)
     assert (orders["missing"], orders["extra"]) == ([{"id": 4000}], [{"id": 7}])
     assert orders["different"] == [{"id": 9}, {"id": 2500}]
