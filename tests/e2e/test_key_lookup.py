@@ -107,6 +107,41 @@ def test_merge_reads_only_the_pages_of_its_keys(lake, kind):
     inbox.check()
 
 
+def test_history_reads_only_the_pages_of_its_keys_and_keeps_their_values(lake):
+    def load(name, ids, **more):
+        values = {
+            "id": ids,
+            "odd": [n % 2 == 1 for n in ids],
+            "score": [None if n % 3 else n / 4 for n in ids],
+            "price": pa.array([Decimal(n) / 100 for n in ids], pa.decimal128(30, 2)),
+            "note": [guid(n) for n in ids],
+        }
+        pq.write_table(pa.table(values | more), lake.folder / f"{name}.parquet")
+        lake.tarn("run", "items")
+
+    table = {"name": TABLE, "mode": "history", "key": "id"}
+    lake.pipeline("items", {"source": {"files": "*.parquet"}, "table": table})
+    load("a", range(ROWS))
+    [path] = [Path(path_of(task.file.file_path)) for task in lake.iceberg(TABLE).scan().plan_files()]
+    sound, footer = path.read_bytes(), pq.read_metadata(path)
+    notes = footer.row_group(0).column(footer.schema.names.index("note"))
+    flip(path, notes.data_page_offset + notes.total_compressed_size // 2)
+    load("b", [3, 4, 5], odd=[True, True, True])
+    path.write_bytes(sound)
+    load("c", [3, 6], added=[None, 1])
+
+    rows = sorted(lake.rows(TABLE, row_filter="id > 2 and id < 7"), key=lambda r: (r["id"], r["_valid_from"]))
+    assert [(row["id"], row["odd"], row["_valid_to"] is None) for row in rows] == [
+        (3, True, True),
+        (4, False, False),
+        (4, True, True),
+        (5, True, True),
+        (6, False, False),
+        (6, False, True),
+    ]
+    assert [(r["score"], r["price"], r["note"]) for r in rows[4:]] == [(1.5, Decimal("0.06"), guid(6))] * 2
+
+
 def test_damaged_index_stops_the_merge_and_is_repaired(lake):
     inbox = Inbox(lake, KEYS["text"])
     inbox.load(dict.fromkeys(range(ROWS), 1))

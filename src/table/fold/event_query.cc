@@ -1,8 +1,10 @@
 #include "table/fold/event_query.h"
 #include <fmt/ranges.h>
 #include <algorithm>
+#include <ranges>
 #include "base/text.h"
 #include "query/scan_sql.h"
+#include "table/key_lookup.h"
 #include "table/system_columns.h"
 #include "table/tombstones.h"
 
@@ -23,6 +25,7 @@ class EventQueryWriter {
 
   Result<EventQuery> write() {
     TRY(add_records());
+    records_ = "(" + all_parts() + ")";
     EventQuery query;
     if (visits_incoming_keys()) {
       TRY(TRY(fold_.rows.sql())
@@ -101,8 +104,7 @@ class EventQueryWriter {
     return {};
   }
 
-  Result<Scan> add_stored(const PendingSnapshot& pending, const std::string& kind,
-                          const std::string& condition) {
+  Result<Scan> add_stored(PendingSnapshot& pending, const std::string& kind, const std::string& condition) {
     Predicate filter;
     if (visits_incoming_keys() && !winds_back()) {
       if (incoming_.empty()) return Scan();
@@ -111,11 +113,15 @@ class EventQueryWriter {
     }
     Scan scan = TRY(pending.files(filter));
     if (scan.data.empty()) return scan;
+    const std::vector columns(std::from_range,
+                              std::views::transform(pending.table().schema().fields, &Field::name));
+    const std::string rows = TRY(visits_incoming_keys() && !winds_back()
+                                     ? rows_with_keys(pending, scan, table_.key, records_, columns)
+                                     : pending.rows_of(scan));
     parts_.push_back(fmt::format(
         R"({} FROM {} JOIN ({}) files({}, "$file") USING ({}) WHERE {})",
         select(pending.table().schema(), kind, fmt::format(R"("$file", {} AS "$pos")", query::kRowColumn)),
-        TRY(pending.rows_of(scan)), numbered_files(scan, files_), query::kFileColumn, query::kFileColumn,
-        condition));
+        rows, numbered_files(scan, files_), query::kFileColumn, query::kFileColumn, condition));
     files_ += scan.data.size();
     return scan;
   }
@@ -159,6 +165,7 @@ class EventQueryWriter {
   const EventLayout& layout_;
   std::vector<std::string> key_;  // quoted
   std::vector<std::string> parts_;
+  std::string records_;  // a subquery
   std::vector<iceberg::DataFile> incoming_;
   std::size_t files_ = 0;
 };
