@@ -34,7 +34,9 @@ bool is_stored_alike(const parquet::schema::Node& one, const parquet::schema::No
   if (!one.is_group()) {
     const auto& first = static_cast<const parquet::schema::PrimitiveNode&>(one);
     const auto& second = static_cast<const parquet::schema::PrimitiveNode&>(other);
-    return first.physical_type() == second.physical_type() && first.type_length() == second.type_length();
+    return first.physical_type() == second.physical_type() &&
+           (first.physical_type() != parquet::Type::FIXED_LEN_BYTE_ARRAY ||
+            first.type_length() == second.type_length());
   }
   const auto& first = static_cast<const parquet::schema::GroupNode&>(one);
   const auto& second = static_cast<const parquet::schema::GroupNode&>(other);
