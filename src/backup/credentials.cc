@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "config/yaml_node.h"
+#include "source/database/url.h"
 #include "storage/local_store.h"
 
 namespace tarn::backup {
@@ -99,6 +100,14 @@ NamedParts credentials_within(const Keys& keys, std::string_view text) {
     return found;
   }
   if (!text.contains("://")) return found;
+  // A database's password may have any character, unescaped.
+  if (const auto [start, length] = database::find_written_password(text);
+      length > 0 && std::ranges::contains(keys, "database")) {
+    found.emplace_back("password", text.substr(start, length));
+    if (const std::size_t query = text.find('?', start + length); query != std::string_view::npos)
+      add_credential_fields(text.substr(query + 1), found);
+    return found;
+  }
   text.remove_prefix(text.find("://") + 3);
   if (!keys.empty() && keys.back() == "sql") text = text.substr(0, text.find_first_of("'\" \n"));
   const std::string_view authority = text.substr(0, text.find_first_of("/? "));

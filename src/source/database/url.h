@@ -15,6 +15,9 @@ struct PasswordPlace {
 
 PasswordPlace find_password(std::string_view url);
 
+// The same for a URL as a file has it, with its references.
+PasswordPlace find_written_password(std::string_view source);
+
 // The URL with its secrets filled in, and its password escaped. From then on that password is redacted.
 Result<std::string> reveal_url(const SecretText& url);
 
