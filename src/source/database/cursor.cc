@@ -4,6 +4,7 @@
 #include <arrow/record_batch.h>
 
 #include <algorithm>
+#include <limits>
 #include <ranges>
 
 #include "base/hash.h"
@@ -38,15 +39,24 @@ bool share_any(const std::set<std::string>& earlier, const std::set<std::string>
   });
 }
 
-// A column that is added later, and is null, leaves it as it was.
-UInt128 fingerprint_of(const arrow::RecordBatch& batch, std::int64_t row, std::string& scratch) {
-  scratch.clear();
+constexpr UInt128 kRowHalf = std::numeric_limits<std::uint64_t>::max();
+
+// It does not depend on the order of the columns.
+UInt128 fingerprint_of(const arrow::RecordBatch& batch, std::int64_t row, const std::string& cursor,
+                       const std::set<std::string>& without, std::string& scratch) {
+  UInt128 of_cursor = 0;
+  UInt128 of_row = 0;
   for (int i = 0; i < batch.num_columns(); ++i) {
-    if (batch.column_data()[i]->IsNull(row)) continue;
-    append_json_string(scratch, batch.column_name(i));
+    const std::string& name = batch.column_name(i);
+    if (batch.column_data()[i]->IsNull(row) || without.contains(name)) continue;
+    scratch.clear();
+    append_json_string(scratch, name);
     decode::append_json(scratch, *batch.columns()[i], row);
+    const UInt128 print = fingerprint(scratch);
+    of_row += print;
+    if (name == cursor) of_cursor = print;
   }
-  return fingerprint(scratch);
+  return (of_cursor & ~kRowHalf) | (of_row & kRowHalf);
 }
 
 class CursorRewinder final : public Rewinder {
@@ -102,7 +112,8 @@ Result<Cursor> Cursor::of(TableCrawl& table) {
       }
       const raw::CursorState& end = previous->end_cursors.at("");
       if (end.value.has_value()) cursor.floor_ = end.value.text;
-      for (const UInt128 one : end.seen) ++cursor.seen_[one];
+      TRY(cursor.compare_columns(*previous));
+      for (const UInt128 one : end.seen) ++cursor.seen_[cursor.lost_.empty() ? one : one & ~kRowHalf];
       if (const Json& waiting = elements(json, "waiting"); waiting.is_object()) {
         cursor.waiting_ = {waiting.at("value"), TRY(parse_timestamp(waiting.at("time").get<std::string>())),
                            waiting.at("transactions")};
@@ -112,6 +123,20 @@ Result<Cursor> Cursor::of(TableCrawl& table) {
   }
   cursor.next_floor_ = cursor.floor_;
   return cursor;
+}
+
+Status Cursor::compare_columns(const raw::Manifest& previous) {
+  added_.insert_range(std::views::transform(table_->relation.columns, &Column::name));
+  return read_json(previous.schema, [&](const Json& schema) -> Status {
+    for (const Json& json : schema.at("columns")) {
+      const std::string name = json.at("name");
+      added_.erase(name);
+      const Column* now = table_->relation.find(name);
+      const bool is_widened = now && json.at("type") == "int" && now->type.kind == TypeKind::kLong;
+      if (!now || (json.at("type") != now->type.text() && !is_widened)) lost_ = name;
+    }
+    return {};
+  });
 }
 
 std::string Cursor::compare(const Connection& connection, std::string_view how,
@@ -152,9 +177,8 @@ Status Cursor::settle(Connection& connection, Clock& clock, std::span<Cursor* co
   const Timestamp start = clock.now();
   const auto first = TRY(connection.open_transactions());
   auto open = first;
-  const bool has_risen = std::ranges::any_of(cursors, [](const Cursor* one) {
-    return one->greatest_ && one->greatest_ != one->floor_ && !one->waiting_;
-  });
+  const bool has_risen =
+      std::ranges::any_of(cursors, [](const Cursor* one) { return one->can_rise() && !one->waiting_; });
   while (has_risen && open && share_any(*first, *open) && clock.now() < start + kPatience) {
     clock.sleep_for(110ms);  // InnoDB answers from a cache until it has been left alone for 100 ms
     open = TRY(connection.open_transactions());
@@ -167,12 +191,13 @@ Status Cursor::settle(Connection& connection, Clock& clock, std::span<Cursor* co
       return open ? !share_any(candidate.transactions, *open) : start - candidate.time >= assumed;
     };
     if (cursor->waiting_ && has_settled(*cursor->waiting_))
-      cursor->raise_floor(std::exchange(cursor->waiting_, std::nullopt)->value, lookback);
-    if (!cursor->greatest_ || cursor->greatest_ == cursor->next_floor_) continue;
+      cursor->next_floor_ =
+          cursor->raised_floor(std::exchange(cursor->waiting_, std::nullopt)->value, lookback);
+    if (!cursor->can_rise()) continue;
 
     const Candidate newest{*cursor->greatest_, start, first.value_or(std::set<std::string>())};
     if (has_settled(newest) || (!open && parse_date_time(newest.value))) {
-      cursor->raise_floor(newest.value, open ? lookback : assumed);
+      cursor->next_floor_ = cursor->raised_floor(newest.value, open ? lookback : assumed);
       cursor->waiting_.reset();
     } else if (!cursor->waiting_) {
       cursor->waiting_ = newest;
@@ -181,19 +206,19 @@ Status Cursor::settle(Connection& connection, Clock& clock, std::span<Cursor* co
   return {};
 }
 
-void Cursor::raise_floor(const std::string& value, std::optional<Duration> lookback) {
+bool Cursor::can_rise() const {
+  return greatest_ && raised_floor(*greatest_, settings().lookback) != next_floor_;
+}
+
+std::string Cursor::raised_floor(const std::string& value, std::optional<Duration> lookback) const {
   const auto time = parse_date_time(value);
-  if (!time || !lookback) {
-    next_floor_ = value;
-    return;
-  }
+  if (!time || !lookback) return value;
   const Timestamp earlier = std::chrono::floor<std::chrono::seconds>(from_micros(time->micros) - *lookback);
   if (const auto floor = parse_date_time(next_floor_.value_or(""));
       floor && floor->micros >= to_micros(earlier))
-    return;
+    return *next_floor_;
   // In the column's own spelling, since it may be text.
-  next_floor_ =
-      format_timestamp(earlier, time->has_time ? fmt::format("%04Y-%m-%d{}%T", value[10]) : "%04Y-%m-%d");
+  return format_timestamp(earlier, time->has_time ? fmt::format("%04Y-%m-%d{}%T", value[10]) : "%04Y-%m-%d");
 }
 
 Status Cursor::add_to(Copier& copier, const Connection& connection) {
@@ -222,6 +247,18 @@ Status Cursor::add_to(Copier& copier, const Connection& connection) {
   return {};
 }
 
+Result<bool> Cursor::was_sent(UInt128 print) {
+  const auto known = seen_.find(lost_.empty() ? print : print & ~kRowHalf);
+  if (known == seen_.end()) return false;
+  if (known->second-- > 0) return true;
+  if (lost_.empty()) return false;
+  return fail(
+      ErrorKind::kUsage,
+      "the column `{}` is gone or has another type, so new rows cannot be told from those with the same "
+      "`{}` that are loaded; set table.key and `mode: merge`, or start over with `tarn reset {}`",
+      excerpt(lost_), excerpt(settings().field), table_->manifest.pipeline);
+}
+
 Result<iceberg::Batch> Cursor::drop_seen(const iceberg::Batch& batch, bool stays_above_floor) {
   const std::scoped_lock lock(*mutex_);
   const bool remembers = stays_above_floor && !has_forgotten_;
@@ -229,10 +266,10 @@ Result<iceberg::Batch> Cursor::drop_seen(const iceberg::Batch& batch, bool stays
   std::vector<std::int32_t> unseen;
   std::string scratch;
   for (std::int32_t row = 0; row < batch->num_rows(); ++row) {
-    const UInt128 print = fingerprint_of(*batch, row, scratch);
+    UInt128 print = fingerprint_of(*batch, row, settings().field, {}, scratch);
     if (remembers) next_seen_.push_back(print);
-    const auto known = seen_.find(print);
-    if (known == seen_.end() || known->second-- <= 0) unseen.push_back(row);
+    if (!added_.empty()) print = fingerprint_of(*batch, row, settings().field, added_, scratch);
+    if (!TRY(was_sent(print))) unseen.push_back(row);
   }
   if (next_seen_.size() > kMostSeen) {
     return fail(

@@ -5,12 +5,13 @@
 // A row gets its value before it commits, so it can appear below the greatest value that has been read. The
 // position is therefore a floor: a value that was the greatest at some moment, and that counts only once all
 // the transactions which were open then have ended. Every crawl reads from the floor on, and leaves out the
-// rows that it has sent before, by their fingerprints.
-
-#include <span>
+// rows that it has sent before, by their fingerprints. The upper half of one is of the cursor's value alone,
+// so that rows can still be counted once a column is gone.
 
 #include <map>
 #include <mutex>
+#include <span>
+
 #include "source/database/copier.h"
 
 namespace tarn::database {
@@ -41,7 +42,10 @@ class Cursor {
   const CursorSettings& settings() const { return *table_->selection.cursor; }
   const Column& column() const { return *table_->relation.find(settings().field); }
   std::string compare(const Connection& connection, std::string_view how, const std::string& value) const;
-  void raise_floor(const std::string& value, std::optional<Duration> lookback);
+  std::string raised_floor(const std::string& value, std::optional<Duration> lookback) const;
+  bool can_rise() const;
+  Status compare_columns(const raw::Manifest& previous);
+  Result<bool> was_sent(UInt128 print);
   Result<iceberg::Batch> drop_seen(const iceberg::Batch& batch, bool stays_above_floor);
 
   TableCrawl* table_;
@@ -49,6 +53,8 @@ class Cursor {
   std::optional<std::string> greatest_;
   std::optional<Candidate> waiting_;
   std::map<UInt128, std::int64_t> seen_;  // how often each was sent; it is counted down
+  std::set<std::string> added_;           // the columns that `seen_` knows nothing of
+  std::string lost_;                      // one that it knows, and that is gone or of another type
   std::vector<UInt128> next_seen_;
   bool has_forgotten_ = false;
   std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
