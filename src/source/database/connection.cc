@@ -43,7 +43,7 @@ std::string Connection::sql_of(const Select& select, std::span<const std::string
 
 Result<std::unique_ptr<Connection>> connect(const Settings& settings) {
   const std::string url = settings.url ? TRY(reveal_url(*settings.url)) : "";
-  if (postgres::is_url(url)) return postgres::Postgres::open(url);
+  if (postgres::is_url(url)) return postgres::Postgres::open(url, "", postgres::Session::Use::kCopying);
   return fail(
       ErrorKind::kUsage,
       "source.database.url must start with postgresql://, mysql://, mariadb:// or sqlite:; for another "

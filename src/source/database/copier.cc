@@ -15,7 +15,7 @@
 namespace tarn::database {
 namespace {
 
-constexpr auto kCheckpoints = "_checkpoints";
+constexpr auto kCheckpoints = "_ranges";
 constexpr std::int64_t kPreviewRowsPerPage = 1000;
 
 std::string checkpoint_uri(const Extraction& extraction, std::string_view name) {

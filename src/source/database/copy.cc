@@ -15,6 +15,12 @@ Status attempt(TableCrawl& table, const std::function<Status()>& step) {
   return failed_with(table.outcome, ErrorKind::kTransient) ? table.outcome : Status();
 }
 
+bool have_same_columns(const Relation& one, const Relation& other) {
+  return std::ranges::equal(one.columns, other.columns, [](const Column& first, const Column& second) {
+    return first.name == second.name && first.source_type == second.source_type;
+  });
+}
+
 bool equals_previous(const TableCrawl& table) {
   return table.previous && table.previous->copied_at && table.previous->schema == table.manifest.schema &&
          std::ranges::equal(table.previous->pages, table.manifest.pages, {}, &raw::Page::checksum,
@@ -39,7 +45,8 @@ Status copy_tables(const Extraction& extraction, const Settings& settings, std::
     TRY(attempt(table, [&]() -> Status {
       TRY(find_columns(table));
       Cursor& cursor = cursors.emplace(&table, TRY(Cursor::of(table))).first->second;
-      TRY(cursor.find_greatest(*connection));
+      if (const Status found = cursor.find_greatest(*connection); !found)
+        return std::unexpected(connection->explain(table.selection.table, found.error()));
       return to_settle.push_back(&cursor), Status();
     }));
   }
@@ -52,8 +59,13 @@ Status copy_tables(const Extraction& extraction, const Settings& settings, std::
   Copier copier(extraction, settings, *connection);
   for (TableCrawl& table : tables) {
     TRY(attempt(table, [&]() -> Status {
-      if (table.selection.cursor) return cursors.at(&table).add_to(copier, *connection);
+      const Relation before_snapshot = table.relation;
       TRY(find_columns(table));
+      if (table.selection.cursor) {
+        if (have_same_columns(before_snapshot, table.relation))
+          return cursors.at(&table).add_to(copier, *connection);
+        return fail("its columns were altered just as its copy began; run it again");
+      }
       if (settings.changes) TRY(postgres::drop_unsent_columns(settings, table));
       TRY(copier.plan(table, "", {}));
       copier.add_ranges(table, "", false);

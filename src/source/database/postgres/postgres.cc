@@ -22,14 +22,21 @@ struct CopyData {
   char* bytes = nullptr;
 };
 
+// LOCK TABLE would refuse some kinds, and need rights to every column.
+Status lock(Session& session, const std::string& from) {
+  return session.run_one(fmt::format("SELECT FROM {} LIMIT 0", from)).transform([](const Reply& /*reply*/) {
+  });
+}
+
 }  // namespace
 
 bool is_url(std::string_view url) {
   return url.starts_with("postgresql://") || url.starts_with("postgres://");
 }
 
-Result<std::unique_ptr<Postgres>> Postgres::open(const std::string& url, std::string snapshot) {
-  Session session = TRY(Session::open(url));
+Result<std::unique_ptr<Postgres>> Postgres::open(const std::string& url, std::string snapshot,
+                                                 Session::Use use) {
+  Session session = TRY(Session::open(url, use));
   if (session.version() < 13)
     return fail("PostgreSQL is of version {}, and Tarn needs 13 or later", session.version());
   return std::make_unique<Postgres>(url, std::move(session), std::move(snapshot));
@@ -45,6 +52,7 @@ Result<Relation> Postgres::describe(const TableRef& table) { return TRY(find(tab
 
 Result<Relation> Postgres::describe_query(const std::string& sql) {
   Relation relation{as_subquery(sql)};
+  const Session::Pin pin = TRY(session_.pin());
   TRY(session_.checked(
       PQprepare(session_.raw(), "", ("SELECT * FROM " + relation.from).c_str(), 0, nullptr)));
   const Reply reply = TRY(session_.checked(PQdescribePrepared(session_.raw(), "")));
@@ -65,37 +73,50 @@ Status Postgres::begin(std::span<const std::string> froms) {
   const bool is_given = !snapshot_.empty();
   for (int tries = 1; !TRY(take_snapshot(froms)); ++tries) {
     if (is_given || tries == kTries)
-      return fail(ErrorKind::kTransient, "a table was rewritten just as its copy began; run it again");
-    session_ = TRY(Session::open(url_));
+      return fail(ErrorKind::kTransient, "a table was altered just as its copy began; run it again");
+    session_ = TRY(Session::open(url_, Session::Use::kCopying));
     snapshot_.clear();
   }
   return {};
 }
 
+Status Postgres::enter_snapshot() {
+  return session_.begin(kBeginSnapshot +
+                        (snapshot_.empty() ? "" : "; SET TRANSACTION SNAPSHOT " + quote_text(snapshot_)));
+}
+
 Result<bool> Postgres::take_snapshot(std::span<const std::string> froms) {
-  TRY(session_.execute(kBeginSnapshot));
-  if (!snapshot_.empty()) TRY(session_.execute("SET TRANSACTION SNAPSHOT " + quote_text(snapshot_)));
+  TRY(enter_snapshot());
+  locked_.clear();
   const Row own =
       TRY(session_.query_one("SELECT pg_export_snapshot(), pg_snapshot_xmin(pg_current_snapshot())"));
   snapshot_ = own.text(0);
   horizon_ = own.text(1);
   TRY(session_.keep());
   for (const std::string& from : froms) {
-    // LOCK TABLE would refuse some kinds, and need rights to every column.
-    const Status locked = session_.execute(fmt::format("SELECT FROM {} LIMIT 0", from));
+    const Status locked = lock(session_, from);
     if (failed_with(locked, ErrorKind::kTransient)) TRY(locked);
+    if (locked) locked_.push_back(from);
     TRY(session_.keep());
   }
+  // The catalog's tables are as of the snapshot, and its functions as of now.
   return TRY(session_.query(R"sql(
       SELECT FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
       WHERE l.pid = pg_backend_pid() AND l.relation >= 16384
-        AND (c.oid IS NULL OR c.relkind IN ('r', 'm') AND c.relfilenode <> pg_relation_filenode(c.oid)))sql"))
+        AND (c.oid IS NULL OR c.relkind IN ('r', 'm') AND c.relfilenode <> pg_relation_filenode(c.oid)
+             OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+                        AND has_column_privilege(c.oid, attnum, 'SELECT') IS NULL)))sql"))
       .empty();
 }
 
 Result<std::unique_ptr<Connection>> Postgres::join() const {
-  auto other = TRY(open(url_, snapshot_));
-  TRY(other->begin({}));
+  auto other = TRY(open(url_, snapshot_, Session::Use::kCopying));
+  TRY(other->enter_snapshot());
+  other->horizon_ = horizon_;
+  // An ALTER that waits for the first connection would hold this one up, and the application with it.
+  TRY(other->session_.execute("SET LOCAL lock_timeout = '1s'"));
+  for (const std::string& from : locked_) TRY(lock(other->session_, from));
+  TRY(other->session_.keep());
   return other;
 }
 
@@ -117,10 +138,10 @@ Result<std::vector<std::string>> Postgres::ranges(const TableRef& table) {
 Result<std::string> Postgres::read(const Select& select, RowBuilder& rows) {
   const std::vector values(std::from_range, std::views::transform(select.relation.columns, copy_expression));
   const std::string sql = fmt::format("COPY ({}) TO STDOUT (FORMAT binary)", sql_of(select, values));
-  // Unlike PQexec, this takes only one statement.
-  TRY(session_.checked(PQexecParams(session_.raw(), sql.c_str(), 0, nullptr, nullptr, nullptr, nullptr, 0)));
+  const Session::Pin pin = TRY(session_.pin());
+  TRY(session_.run_one(sql));
   if (const Status all = read_rows(select.relation, rows); !all)
-    return session_.close(), std::unexpected(all.error());
+    return session_.cancel_copy(), std::unexpected(all.error());
   TRY(session_.finish_command());  // an error can follow the last row
   return horizon_;
 }
@@ -192,7 +213,8 @@ Error Postgres::explain(const TableRef& table, Error error) {
   constexpr auto kInsufficientPrivilege = "42501";
   if (session_.state() != kInsufficientPrivilege) return error;
   const auto facts = session_.query_one(R"sql(
-      SELECT quote_ident(current_user), has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT')
+      SELECT quote_ident(current_user), has_schema_privilege(n.oid, 'USAGE'), has_table_privilege(c.oid, 'SELECT'),
+             relrowsecurity
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = $1 AND relname = $2)sql",
                                         {table.schema, table.name});
   if (!facts) return error;
@@ -201,7 +223,8 @@ Error Postgres::explain(const TableRef& table, Error error) {
   if (!facts->is_true(1))
     sql += fmt::format(" GRANT USAGE ON SCHEMA {} TO {};", quote_name(table.schema), user);
   if (!facts->is_true(2)) sql += fmt::format(" GRANT SELECT ON {} TO {};", qualified(table), user);
-  error.message += "; run:" + (sql.empty() ? fmt::format(" ALTER ROLE {} BYPASSRLS;", user) : sql);
+  if (sql.empty() && facts->is_true(3)) sql = fmt::format(" ALTER ROLE {} BYPASSRLS;", user);
+  if (!sql.empty()) error.message += "; run:" + sql;
   return error;
 }
 

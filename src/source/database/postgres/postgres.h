@@ -12,7 +12,8 @@ bool is_url(std::string_view url);
 class Postgres final : public Connection {
  public:
   // With `snapshot`, begin() takes the one that has been exported under that name.
-  static Result<std::unique_ptr<Postgres>> open(const std::string& url, std::string snapshot = "");
+  static Result<std::unique_ptr<Postgres>> open(const std::string& url, std::string snapshot = "",
+                                                Session::Use use = Session::Use::kReading);
 
   Postgres(std::string url, Session session, std::string snapshot)
       : url_(std::move(url)), session_(std::move(session)), snapshot_(std::move(snapshot)) {}
@@ -36,14 +37,17 @@ class Postgres final : public Connection {
 
  private:
   Result<Described> find(const TableRef& table);
-  // False if a table has been written anew since the snapshot, which would then see it empty.
+  // False if a table has been written anew since the snapshot, which would then see it empty, or has lost a
+  // column.
   Result<bool> take_snapshot(std::span<const std::string> froms);
+  Status enter_snapshot();
   Status read_rows(const Relation& relation, RowBuilder& rows);
 
   std::string url_;
   Session session_;
   std::string snapshot_;
-  std::string horizon_;  // the oldest transaction that the snapshot may not see
+  std::vector<std::string> locked_;  // each can follow FROM
+  std::string horizon_;              // the oldest transaction that the snapshot may not see
 };
 
 std::unexpected<Error> no_such_table(const TableRef& table);

@@ -14,7 +14,7 @@ namespace {
 // Those that this version lacks are left out. A policy must fail a query, and not leave rows out. A scan that
 // is neither shared nor parallel gives the same table the same pages.
 constexpr auto kSettings = R"sql(
-SELECT set_config(name, value, false) FROM (VALUES
+SELECT set_config(name, value, {2}) FROM (VALUES
   ('DateStyle', 'ISO, YMD'), ('IntervalStyle', 'iso_8601'), ('TimeZone', 'UTC'), ('bytea_output', 'hex'),
   ('extra_float_digits', '3'), ('standard_conforming_strings', 'on'), ('row_security', 'off'),
   ('default_transaction_read_only', 'on'), ('lock_timeout', '{0}'), ('statement_timeout', '{1}'),
@@ -23,6 +23,12 @@ SELECT set_config(name, value, false) FROM (VALUES
   ('tcp_keepalives_count', '3'), ('synchronize_seqscans', 'off'), ('max_parallel_workers_per_gather', '0'),
   ('jit', 'off')
 ) s(name, value) WHERE current_setting(name, true) IS NOT NULL)sql";
+
+std::string settings_for(Session::Use use, bool is_local) {
+  // Making a slot waits for other transactions, and holds up none.
+  return fmt::format(fmt::runtime(kSettings), use == Session::Use::kReplication ? "0" : "60s",
+                     use == Session::Use::kGlancing ? "2s" : "0", is_local);
+}
 
 std::string in_one_line(std::string_view message) {
   return replace_all(replace_all(std::string(trim(message)), "\n\t", " "), "\n", "; ");
@@ -57,15 +63,9 @@ Result<Session> Session::open(const std::string& url, Use use) {
                                         "client_encoding",
                                         "replication",
                                         nullptr};
-  const std::array<const char*, 9> values{use == Use::kGlancing ? "2" : "20",
-                                          "30",
-                                          "10",
-                                          "3",
-                                          "tarn",
-                                          url.c_str(),
-                                          "UTF8",
-                                          use == Use::kReplication ? "database" : "false",
-                                          nullptr};
+  const std::array<const char*, 9> values{
+      use == Use::kGlancing ? "2" : "20",         "30",   "10", "3", "tarn", url.c_str(), "UTF8",
+      use == Use::kReplication ? "database" : "", nullptr};
   Session session(PQconnectdbParams(keys.data(), values.data(), 1));
   if (PQstatus(session.raw()) != CONNECTION_OK) {
     const std::string message = in_one_line(PQerrorMessage(session.raw()));
@@ -75,10 +75,28 @@ Result<Session> Session::open(const std::string& url, Use use) {
   }
   PQsetNoticeProcessor(
       session.raw(), [](void*, const char* notice) { log::debug("{}", trim(notice)); }, nullptr);
-  // Making a slot waits for other transactions, and holds up none.
-  TRY(session.execute(fmt::format(fmt::runtime(kSettings), use == Use::kReplication ? "0" : "60s",
-                                  use == Use::kGlancing ? "2s" : "0")));
+  // A pooler makes up the process id. It would hand a session's settings on to the application, whose writes
+  // would then fail.
+  session.is_pooled_ = use == Use::kCopying && TRY(session.query_one("SELECT pg_backend_pid()")).integer(0) !=
+                                                   PQbackendPID(session.raw());
+  if (!session.is_pooled_) TRY(session.execute(settings_for(use, false)));
   return session;
+}
+
+Status Session::begin(const std::string& sql) {
+  return execute(is_pooled_ ? sql + ";" + settings_for(Use::kCopying, true) : sql);
+}
+
+Result<Session::Pin> Session::pin() {
+  Pin pin(nullptr, [](PGconn* connection) { PQclear(PQexec(connection, "ROLLBACK")); });
+  if (!is_pooled_ || PQtransactionStatus(raw()) != PQTRANS_IDLE) return pin;
+  pin.reset(raw());
+  TRY(begin("BEGIN READ ONLY"));
+  return pin;
+}
+
+Result<Reply> Session::run_one(const std::string& sql) {
+  return checked(PQexecParams(raw(), sql.c_str(), 0, nullptr, nullptr, nullptr, nullptr, 0));
 }
 
 Result<std::vector<Row>> Session::query(const std::string& sql, const std::vector<std::string>& parameters) {
@@ -129,6 +147,15 @@ Status Session::keep() {
 Status Session::finish_command() {
   while (PGresult* result = PQgetResult(raw())) TRY(checked(result));
   return {};
+}
+
+void Session::cancel_copy() {
+  std::array<char, 256> complaint{};
+  PGcancel* request = PQgetCancel(raw());
+  PQcancel(request, complaint.data(), complaint.size());  // or else all the rows are read
+  PQfreeCancel(request);
+  for (char* row = nullptr; PQgetCopyData(raw(), &row, 0) > 0;) PQfreemem(row);
+  std::ignore = finish_command();
 }
 
 std::unexpected<Error> Session::broken() const {

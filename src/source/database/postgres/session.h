@@ -27,7 +27,8 @@ class Session {
  public:
   enum class Use : std::uint8_t {
     kReading,
-    kGlancing,     // reading that gives up within seconds
+    kCopying,   // reading that may go through a pooler, and so has its settings only after begin() or pin()
+    kGlancing,  // reading that gives up within seconds
     kReplication,  // which takes no parameters
   };
 
@@ -44,14 +45,23 @@ class Session {
     return query(sql).transform([](const auto&) {});
   }
 
+  // Unlike execute(), it takes only one statement, so that it is safe for a user's SQL.
+  Result<Reply> run_one(const std::string& sql);
+
+  // `sql` begins a transaction.
+  Status begin(const std::string& sql);
+  // While the result lives, commands reach the same server process, and it has the settings.
+  using Pin = std::unique_ptr<PGconn, void (*)(PGconn*)>;
+  Result<Pin> pin();
+
   // Takes what libpq has returned. A failure within a transaction undoes only what came since keep().
   Result<Reply> checked(PGresult* result);
   Status keep();
 
   // Reads on until the command has ended.
   Status finish_command();
-  // For a command that is given up halfway.
-  void close() { connection_.reset(); }
+  // For a COPY that is given up halfway. The transaction goes on.
+  void cancel_copy();
   std::unexpected<Error> broken() const;
 
   // The SQLSTATE of the last failure.
@@ -63,6 +73,7 @@ class Session {
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_;
   std::string state_;
   bool has_savepoint_ = false;
+  bool is_pooled_ = false;
 };
 
 std::string quote_name(std::string_view name);

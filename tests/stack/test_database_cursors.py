@@ -1,0 +1,209 @@
+"""A cursor on a database's column misses no row and doubles none, for a role that may only select."""
+
+import pyarrow.parquet
+import pytest
+from copying import Shop, finish, running
+
+TABLES = """
+    CREATE TABLE keyed (id bigserial PRIMARY KEY, at timestamptz DEFAULT now(), v text);
+    CREATE TABLE keyless (id bigserial, at timestamptz DEFAULT now(), v text);
+"""
+BOTH = pytest.mark.parametrize("table", ["keyed", "keyless"])
+
+
+@pytest.fixture
+def shop(lake, source_postgres):
+    shop = Shop(lake, source_postgres, TABLES)
+    shop.use_reader()
+    return shop
+
+
+def follow(shop, table, field="at", **incremental):
+    shop.define(tables=[table], incremental={"field": field} | incremental)
+
+
+def add(shop, table, *times):
+    shop.sql("".join(f"INSERT INTO {table} (at) VALUES ({time});" for time in times))
+
+
+def day(number):
+    return f"'2020-01-{number:02}Z'"
+
+
+def after_run(shop, table):
+    shop.run()
+    return shop.ids(table)
+
+
+def rows_landed(shop, table):
+    pages = shop.lake.raw(f"shop.{table}/**/page-*")
+    return sum(pyarrow.parquet.read_metadata(page).num_rows for page in pages)
+
+
+@BOTH
+@pytest.mark.parametrize("field", ["at", "id"])
+def test_row_that_commits_late_comes_with_the_next_run(shop, table, field):
+    follow(shop, table, field)
+    add(shop, table, "now()")
+    shop.run()
+    with shop.session() as late:
+        late(f"BEGIN; INSERT INTO {table} DEFAULT VALUES")
+        add(shop, table, "now()")
+        assert after_run(shop, table) == [1, 3]
+        add(shop, table, "now()")
+        assert after_run(shop, table) == [1, 3, 4]
+        late("COMMIT")
+    assert after_run(shop, table) == after_run(shop, table) == [1, 2, 3, 4]
+    assert rows_landed(shop, table) == 4
+
+
+def test_transaction_that_has_written_nothing_yet_holds_the_cursor_back(shop):
+    follow(shop, "keyless")
+    with shop.session() as late:
+        late("BEGIN")
+        add(shop, "keyless", "now()")
+        assert after_run(shop, "keyless") == [1]
+        late("INSERT INTO keyless DEFAULT VALUES; COMMIT")
+    assert after_run(shop, "keyless") == [1, 2]
+
+
+@BOTH
+def test_ties_nulls_and_future_dates_come_once(shop, table):
+    follow(shop, table)
+    add(shop, table, "'-infinity'", day(1), day(1), "NULL", "'2999-01-01'", "'infinity'")
+    assert after_run(shop, table) == [1, 2, 3, 4, 5, 6]
+    add(shop, table, day(1), "NULL", "'2020-01-01 00:00:00.000001Z'")
+    assert after_run(shop, table) == list(range(1, 10))
+    add(shop, table, "'2020-01-01 00:00:00.000001Z'", "now()")
+    assert after_run(shop, table) == list(range(1, 12))
+    assert rows_landed(shop, table) == 11
+
+
+def test_equal_rows_without_a_key_are_counted(shop):
+    follow(shop, "keyless")
+    for count in 1, 2, 3:
+        shop.sql(f"INSERT INTO keyless VALUES (1, {day(1)}), (2, NULL)")
+        assert after_run(shop, "keyless") == [1] * count + [2] * count
+
+
+def test_updates_are_merged_and_deletes_are_not_seen(shop):
+    follow(shop, "keyed")
+    add(shop, "keyed", day(1), day(2), day(3), "NULL")
+    shop.run()
+    shop.sql("""UPDATE keyed SET at = now() WHERE id = 1; UPDATE keyed SET v = 'new' WHERE id <> 2;
+        DELETE FROM keyed WHERE id = 2""")
+    shop.run()
+    assert [row["v"] for row in shop.rows("keyed")] == ["new", None, "new", "new"]
+
+
+@BOTH
+@pytest.mark.parametrize("more", [{}, {"lookback": "2d"}], ids=["plain", "lookback"])
+def test_idle_runs_land_and_commit_nothing(shop, lake, table, more):
+    follow(shop, table, **more)
+    add(shop, table, day(1), day(2), "NULL")
+    shop.run()
+    before = lake.raw(f"shop.{table}/**/*"), lake.json("log")
+    shop.run()
+    with shop.session() as other:
+        other("BEGIN")
+        shop.run()
+    assert (lake.raw(f"shop.{table}/**/*"), lake.json("log")) == before
+    lake.tarn("status")
+
+
+@BOTH
+def test_initial_leaves_out_earlier_rows(shop, table):
+    follow(shop, table, initial="2020-01-02T02:00:00+02:00")
+    add(shop, table, day(1), day(2), day(3), "NULL")
+    assert after_run(shop, table) == after_run(shop, table) == [2, 3, 4]
+
+
+@BOTH
+def test_lookback_finds_rows_that_are_dated_back(shop, table):
+    follow(shop, table, lookback="3d")
+    add(shop, table, day(1), day(8), day(10))
+    shop.run()
+    add(shop, table, day(6), day(7), day(9))
+    assert after_run(shop, table) == after_run(shop, table) == [1, 2, 3, 5, 6]
+
+
+def test_reset_to_a_value_reads_on_from_there(shop, lake):
+    follow(shop, "keyed")
+    add(shop, "keyed", day(1), day(2), day(3), day(4))
+    shop.run()
+    shop.sql("UPDATE keyed SET v = 'mended'")
+    assert "must be a value of `at`" in lake.error("reset", "shop.keyed", "--to", "soon", "--yes", status=2)
+    lake.tarn("reset", "shop.keyed", "--to", "2020-01-02T00:00:00Z", "--yes")
+    shop.run()
+    assert [row["v"] for row in shop.rows("keyed")] == [None, "mended", "mended", "mended"]
+    lake.tarn("status")
+
+
+def test_merge_reads_all_again_after_an_edit_or_a_new_column(shop):
+    follow(shop, "keyed", initial="2020-01-02")
+    add(shop, "keyed", day(1), day(2), day(3))
+    assert after_run(shop, "keyed") == [2, 3]
+    follow(shop, "keyed")
+    assert after_run(shop, "keyed") == [1, 2, 3]
+    add(shop, "keyed", day(1))
+    follow(shop, "keyed", "id")
+    assert after_run(shop, "keyed") == [1, 2, 3, 4]
+    shop.sql("ALTER TABLE keyed ADD c int DEFAULT 7")
+    shop.run()
+    assert [row["c"] for row in shop.rows("keyed")] == [7] * 4
+
+
+def test_append_refuses_another_cursor_until_it_is_reset(shop, lake):
+    follow(shop, "keyless")
+    add(shop, "keyless", day(1), day(2))
+    shop.run()
+    follow(shop, "keyless", "id")
+    assert "`tarn reset shop.keyless`" in lake.error("run", "shop")
+    lake.tarn("reset", "shop.keyless", "--yes")
+    assert after_run(shop, "keyless") == [1, 2]
+
+
+@pytest.mark.parametrize("change", ["ADD c int DEFAULT 7", "DROP v", "RENAME v TO w"])
+def test_append_doubles_no_row_when_columns_change(shop, change):
+    follow(shop, "keyless")
+    shop.sql(f"INSERT INTO keyless (at, v) VALUES ({day(1)}, 'a'), ({day(1)}, 'b'), (NULL, 'c')")
+    shop.run()
+    shop.sql(f"ALTER TABLE keyless {change}")
+    add(shop, "keyless", day(2))
+    assert after_run(shop, "keyless") == after_run(shop, "keyless") == [1, 2, 3, 4]
+
+
+def test_append_stops_if_a_dropped_column_hides_which_rows_are_new(shop, lake):
+    shop.sql("CREATE TABLE later (LIKE keyed INCLUDING ALL); GRANT SELECT ON later TO PUBLIC")
+    shop.define(tables=["keyless", "later"], incremental={"field": "at"})
+    shop.sql(f"INSERT INTO keyless (at, v) VALUES ({day(1)}, 'a')")
+    shop.run()
+    shop.sql(f"""ALTER TABLE keyless DROP v; INSERT INTO later (at) VALUES (now());
+        INSERT INTO keyless (at) SELECT {day(1)} FROM generate_series(1, 200000)""")
+    assert "the column `v` is gone" in lake.error("run", "shop")
+    assert (shop.ids("keyless"), len(shop.ids("later"))) == ([1], 1)
+
+
+def test_column_that_is_retyped_as_the_run_begins_is_not_misread(shop, lake):
+    shop.sql("ALTER TABLE keyed ALTER v TYPE int USING 0; INSERT INTO keyed (v) VALUES (5)")
+    add(shop, "keyless", day(1))
+    shop.define(incremental={"field": "at"}, tables=["keyed", "keyless"]).run()
+    with shop.session() as holder:
+        holder("BEGIN; LOCK keyless")
+        with running(lake, "run", "shop") as run:
+            shop.await_waiters(1)  # it has the columns of `keyed`, and no snapshot yet
+            shop.sql("ALTER TABLE keyed ALTER v TYPE bigint; INSERT INTO keyed (v) VALUES (6)")
+            holder("COMMIT")
+            finish(run)
+    assert [row["v"] for row in shop.rows("keyed")] == [5, 6]
+
+
+def test_cursor_that_cannot_work_is_refused(shop, lake):
+    shop.sql("CREATE TABLE closed (at date); CREATE TABLE floats (at float8)")
+    shop.define(
+        incremental={"field": "at"},
+        streams={"*": None, "keyed": {"source": {"incremental": {"field": "att"}}}},
+    )
+    said = lake.error("run", "shop")
+    for part in "names `att`", "of type double precision", 'GRANT SELECT ON "public"."closed"':
+        assert part in said
