@@ -27,6 +27,13 @@ struct CrawlFolder {
   std::set<std::string> earlier;
 };
 
+// A leader is at work on them, and may yet delete them.
+bool has_only_copied_pages(const CrawlFolder& folder) {
+  return std::ranges::all_of(std::views::keys(folder.files), [](const std::string& name) {
+    return name.starts_with("page-") && name.ends_with(".parquet");
+  });
+}
+
 class RawCopier {
  public:
   RawCopier(const Lake& lake, const RunStore& snapshot, Draft& draft)
@@ -38,12 +45,17 @@ class RawCopier {
     for (const std::string& pipeline : TRY(PipelineStore(snapshot_.database()).names_with_crawls())) {
       for (const CrawlRecord& crawl : TRY(snapshot_.unfinished(pipeline))) {
         unfinished.insert(crawl.folder);
-        if (crawl.status == CrawlStatus::kUnfinished) TRY(list_again(crawl.folder));
+        if (crawl.status != CrawlStatus::kUnfinished) continue;
+        TRY(list_again(crawl.folder));
+        for (const std::string& folder : TRY(list_streams_again(crawl.folder))) unfinished.insert(folder);
       }
     }
     for (const CrawlRecord& crawl : TRY(active_since_snapshot())) {
       if (!unfinished.contains(crawl.folder)) folders_.erase(crawl.folder);
     }
+    std::erase_if(folders_, [&](const auto& item) {
+      return !unfinished.contains(item.first) && has_only_copied_pages(item.second);
+    });
     const std::string prefix = std::string(kWarehousePrefix) + "raw/";
     for (const std::string& path : std::views::keys(draft_.previous())) {
       if (!path.starts_with(prefix)) continue;
@@ -63,9 +75,11 @@ class RawCopier {
     return folders_.try_emplace(path, path).first->second;
   }
 
+  // What a database's copy notes of its ranges names pages that a backup may lack. A restored copy begins
+  // anew.
   void note(const std::vector<ObjectInfo>& listing) {
     for (const ObjectInfo& file : listing) {
-      if (is_uncommitted(file)) continue;
+      if (is_uncommitted(file) || file.uri.contains("/_ranges/")) continue;
       CrawlFolder& folder = folder_of(std::string_view(file.uri).substr(root_.size()));
       folder.files[file.uri.substr(root_.size() + folder.path.size() + 1)] = file;
     }
@@ -77,6 +91,20 @@ class RawCopier {
     const std::vector first(std::from_range, std::views::values(found.mapped().files));
     note(as_after_crash(first, TRY(lake_.store.list(root_ + path))));
     return {};
+  }
+
+  // The folders that a leader's manifest has pages in. They were whole before it was written.
+  Result<std::vector<std::string>> list_streams_again(const std::string& path) {
+    std::vector<std::string> paths;
+    if (!folders_.contains(path) || !folders_.at(path).files.contains(kManifestName)) return paths;
+    const auto manifest = raw::Folder(lake_.store, root_ + path).read_manifest();
+    if (failed_with(manifest, ErrorKind::kTransient)) TRY(manifest);
+    if (!manifest) return paths;  // which is noted where it is copied
+    for (const raw::Manifest& stream : manifest->streams) {
+      paths.push_back(raw::Folder::path_for(stream.pipeline, stream.slot.start, stream.run_id));
+      note(TRY(lake_.store.list(root_ + paths.back())));
+    }
+    return paths;
   }
 
   static std::string path_of(const CrawlFolder& folder, const std::string& name) {

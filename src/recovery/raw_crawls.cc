@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "run/leader.h"
 #include "run/slots.h"
 
 namespace tarn {
@@ -117,6 +118,7 @@ Result<Adopted> adopt_crawls(const Lake& lake, const std::vector<RawCrawl>& foun
   std::ranges::stable_sort(candidates, {}, [](const Candidate& one) { return one.crawl.started_at; });
 
   Adopted adopted;
+  std::vector<const raw::Manifest*> leaders;
   for (Candidate& candidate : candidates) {
     const auto recorded = lake.runs.find(candidate.crawl.run_id);
     if (failed_with(recorded, ErrorKind::kDamaged)) continue;  // it is among those of a lost archive
@@ -133,7 +135,10 @@ Result<Adopted> adopt_crawls(const Lake& lake, const std::vector<RawCrawl>& foun
     if (!candidate.manifest) continue;
     TRY(record_complete(lake.runs, candidate.crawl, *candidate.manifest));
     adopted.complete.push_back(std::move(candidate.crawl));
+    if (!candidate.manifest->streams.empty()) leaders.push_back(&*candidate.manifest);
   }
+  // A leader may have died with its manifest written, and its streams' not yet.
+  for (const raw::Manifest* leader : leaders) TRY(deal_out(lake, *leader));
   return adopted;
 }
 
