@@ -79,10 +79,29 @@ chrono::local_days utc_date(Timestamp time) {
   return chrono::local_days(chrono::floor<chrono::days>(time).time_since_epoch());
 }
 
+constexpr std::string_view kEvery = "@every";
+
+Result<Duration> parse_period(std::string_view text) {
+  if (!text.starts_with(' '))
+    return fail(ErrorKind::kUsage, "write a space and a duration after @every, like \"@every 10s\"");
+  const Duration period = TRY(parse_duration(trim(text)));
+  if (period < chrono::seconds(1) || period % chrono::seconds(1) != Duration()) {
+    return fail(ErrorKind::kUsage, "@every takes a whole number of seconds, and at least 1s, not `{}`",
+                excerpt(trim(text)));
+  }
+  return period;
+}
+
 }  // namespace
 
 Result<Schedule> Schedule::parse(std::string_view cron) {
   std::string expanded = replace_all(ascii_lower(trim(cron)), "\t", " ");
+  Schedule schedule;
+  schedule.text_ = cron;
+  if (expanded.starts_with(kEvery)) {
+    schedule.period_ = TRY(parse_period(std::string_view(expanded).substr(kEvery.size())));
+    return schedule;
+  }
   for (const auto& [shorthand, meaning] : kShorthands) {
     if (expanded == shorthand) expanded = meaning;
   }
@@ -95,8 +114,6 @@ Result<Schedule> Schedule::parse(std::string_view cron) {
                 excerpt(cron));
   }
 
-  Schedule schedule;
-  schedule.text_ = cron;
   schedule.minutes_ = TRY(parse_field(fields[0], kFields[0]));
   schedule.hours_ = TRY(parse_field(fields[1], kFields[1]));
   schedule.days_ = TRY(parse_field(fields[2], kFields[2]));
@@ -115,6 +132,7 @@ Result<Schedule> Schedule::parse(std::string_view cron) {
 }
 
 Status Schedule::set_time_zone(std::string_view name) {
+  if (period_) return fail(ErrorKind::kUsage, "@every is the same in all time zones; remove this key");
   try {
     zone_ = name == "UTC" ? nullptr : chrono::locate_zone(name);
   } catch (const std::runtime_error&) {
@@ -154,6 +172,11 @@ std::vector<Timestamp> Schedule::firings(chrono::local_days day) const {
 
 std::vector<Timestamp> Schedule::last_firings(Timestamp time, std::int64_t count) const {
   std::vector<Timestamp> found;
+  if (period_) {
+    for (std::int64_t back = count - 1; back >= 0; --back)
+      found.push_back(last_at_or_before(time) - back * *period_);
+    return found;
+  }
   for (auto day = utc_date(time) + kZoneSlack; std::ssize(found) < count; --day) {
     for (const Timestamp firing : std::views::reverse(firings(day))) {
       if (std::ssize(found) < count && (found.empty() ? firing <= time : firing < found.back())) {
@@ -169,6 +192,11 @@ std::vector<Slot> Schedule::slots_between(Timestamp from, Timestamp to, std::int
   std::vector<Slot> slots;
   if (from >= to) return slots;
   Timestamp start = first_after(from - Duration(1));
+  if (period_) {
+    for (; start < to && std::ssize(slots) < limit; start += *period_)
+      slots.push_back({start, start + *period_});
+    return slots;
+  }
   for (auto day = utc_date(start) - kZoneSlack; start < to && std::ssize(slots) < limit; ++day) {
     for (const Timestamp firing : firings(day)) {
       if (firing > start && start < to && std::ssize(slots) < limit) {
@@ -180,6 +208,7 @@ std::vector<Slot> Schedule::slots_between(Timestamp from, Timestamp to, std::int
 }
 
 Timestamp Schedule::first_after(Timestamp time) const {
+  if (period_) return last_at_or_before(time) + *period_;
   for (auto day = utc_date(time) - kZoneSlack;; ++day) {
     const auto times = firings(day);
     if (const auto next = std::ranges::upper_bound(times, time); next != times.end()) return *next;
@@ -187,6 +216,8 @@ Timestamp Schedule::first_after(Timestamp time) const {
 }
 
 Timestamp Schedule::last_at_or_before(Timestamp time) const {
+  if (period_)
+    return from_micros(floor_div<std::int64_t>(to_micros(time), period_->count()) * period_->count());
   for (auto day = utc_date(time) + kZoneSlack;; --day) {
     const auto times = firings(day);
     if (const auto next = std::ranges::upper_bound(times, time); next != times.begin()) {

@@ -100,7 +100,11 @@ Command backfill_command() {
            branch_option(),
            flag("--dry-run", "Only list the crawls that it would make"),
            json_flag()},
-          [](const Arguments& arguments) {
+          [](const Arguments& arguments) -> Status {
+            // One refusal does for all of a database's tables.
+            const auto file = TRY(arguments.project()).pipeline(arguments.text("PIPELINE"));
+            if (file && file->is_leader() && (file->follows_log() || !arguments.has("--recrawl")))
+              return backfill(arguments);
             return for_each_stream(arguments, backfill, [&](const Pipeline& pipeline) {
               return scheduler::check_can_backfill(pipeline) ||
                      (arguments.has("--recrawl") && (pipeline.is_incremental() || pipeline.is_by_slot()));

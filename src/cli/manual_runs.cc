@@ -111,6 +111,7 @@ Status ManualRuns::follow(const Pipeline& pipeline, std::optional<SlotRange> spa
     return {};
   }
   TRY(refresh(pipeline));
+  if (pipeline.is_continuous()) return run(pipeline, {});
   if (!pipeline.schedule) {
     // A child takes its parent's latest slot, and a query that has run needs no other.
     const bool is_due = !pipeline.query() || TRY(lake_.runs.recent(pipeline.name, 1)).empty();

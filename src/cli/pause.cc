@@ -1,19 +1,22 @@
 #include "cli/command.h"
 #include "cli/streams.h"
+#include "scheduler/planner.h"
 
 namespace tarn::cli {
 namespace {
 
 Status set_paused(const Arguments& all, bool paused) {
-  return for_each_stream(all, [&](const Arguments& arguments) -> Status {
+  const auto set_one = [&](const Arguments& arguments) -> Status {
     Project project = TRY(arguments.project());
     const Pipeline pipeline = TRY(project.pipeline(arguments.text("PIPELINE")));
-    TRY(TRY(Backends::open(std::move(project)))
-            ->lake()
-            .jobs.set_paused(pipeline.name, pipeline.paused, paused));
+    const auto backends = TRY(Backends::open(std::move(project)));
+    TRY(scheduler::set_paused(backends->lake(), pipeline, paused));
     fmt::print("{}: {}\n", pipeline.name, paused ? "paused" : "resumed");
     return {};
-  });
+  };
+  const bool is_leader =
+      TRY(all.project()).pipeline(all.text("PIPELINE")).transform(&Pipeline::is_leader).value_or(false);
+  return is_leader ? set_one(all) : for_each_stream(all, set_one);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/output.h"
-#include "report/runs.h"
 #include "scheduler/graph.h"
 #include "storage/local_store.h"
 
@@ -10,6 +9,19 @@ namespace tarn::cli {
 namespace {
 
 constexpr std::size_t kListed = 5;
+
+// Whether a stream has no problem but one that is listed for its leader.
+bool only_echoes(const Json& stream, const Json& overview) {
+  if (stream.at("leader").is_null() || stream.at("ok")) return false;
+  const Json& pipelines = overview.at("pipelines");
+  const auto leader =
+      std::ranges::find_if(pipelines, [&](const Json& one) { return one.at("name") == stream.at("leader"); });
+  return leader != pipelines.end() && std::ranges::all_of(stream.at("problems"), [&](const Json& problem) {
+           return std::ranges::any_of(leader->at("problems"), [&](const Json& cause) {
+             return problem.at("text").get<std::string>().ends_with(cause.at("text").get<std::string>());
+           });
+         });
+}
 
 void print_troubles(const Json& pipeline) {
   const auto text = [](const Json& item, const char* key) {
@@ -100,12 +112,23 @@ Status print_status(const Arguments& arguments, const Lake& lake, const schedule
                     {"not_loaded", pipeline.at("not_loaded_count")},
                     {"stale", pipeline.at("stale_count")},
                     {"waiting", pipeline.at("waiting_count")}});
+    if (const auto lag = optional_key<std::int64_t>(pipeline, "lag_seconds"))
+      rows.back()["lag"] = *lag == 0 ? "0s" : format_age(std::chrono::seconds(*lag));
+    for (const auto& [column, key] : {std::pair("unread", "unread_bytes"), std::pair("held", "held_bytes")}) {
+      if (const auto bytes = optional_key<std::int64_t>(pipeline, key))
+        rows.back()[column] = format_bytes(*bytes);
+    }
   }
-  print_listing(arguments, rows,
-                {"pipeline", "health", "fresh_until", "gap_slots", "not_loaded", "stale", "waiting"},
-                "there are no files in pipelines/");
+  std::vector<std::string> columns{"pipeline",   "health", "fresh_until", "gap_slots",
+                                   "not_loaded", "stale",  "waiting"};
+  for (const char* column : {"lag", "unread", "held"}) {
+    if (std::ranges::any_of(rows, [&](const Json& row) { return row.contains(column); }))
+      columns.emplace_back(column);
+  }
+  print_listing(arguments, rows, columns, "there are no files in pipelines/");
   for (const std::string& name : scheduler::in_order_of_inputs(pipelines)) {
-    if (by_name.contains(name)) print_troubles(*by_name.at(name));
+    if (by_name.contains(name) && !only_echoes(*by_name.at(name), overview))
+      print_troubles(*by_name.at(name));
   }
   const Json& others = overview.at("upkeep").at("problems");
   if (!others.empty()) fmt::print("\nmaintenance\n");
@@ -121,11 +144,11 @@ Status print_status(const Arguments& arguments, const Lake& lake, const schedule
 
 // On a disk it takes little to see that each file is there. On S3 that is left to `tarn maintain`, but for
 // the tables that are known to be damaged, which may have been restored.
-Status look_at_tables(const Lake& lake, const std::optional<TableName>& only) {
+Status look_at_tables(const Lake& lake, const std::optional<std::set<TableName>>& only) {
   std::vector<TableName> tables(std::from_range, std::views::keys(TRY(known_damage(lake))));
   if (lake.builtin && local_path(lake.project.warehouse)) tables = TRY(lake.catalog.list_tables(kMainBranch));
   for (const TableName& table : tables) {
-    if (only.value_or(table) != table || owner_of(lake, table) != table) continue;
+    if ((only && !only->contains(table)) || owner_of(lake, table) != table) continue;
     if (const auto looked = look_for_lost_files(lake, table); !looked)
       log::debug("{}", looked.error().message);
   }
@@ -137,10 +160,16 @@ Status show_status(const Arguments& arguments) {
   const Lake lake = backends->lake();
   const scheduler::PipelineSet pipelines = TRY(scheduler::PipelineFiles(lake.project).current());
   const std::string only = arguments.text("PIPELINE");
-  for (const std::string& name : lake.project.pipelines_of(only)) {
-    if (arguments.has("PIPELINE") && !pipelines.contains(name)) TRY(lake.project.pipeline(name));
-    TRY(look_at_tables(lake, report::table_of(lake.project, name)));
+  std::optional<std::set<TableName>> tables;
+  if (arguments.has("PIPELINE")) {
+    tables.emplace();
+    for (const std::string& name : lake.project.pipelines_of(only)) {
+      const Result<Pipeline> file =
+          pipelines.contains(name) ? *pipelines.at(name) : TRY(lake.project.pipeline(name));
+      if (file && file->table) tables->insert(file->table->name);
+    }
   }
+  TRY(look_at_tables(lake, tables));
   scheduler::HealthCheck check(lake);
   const Json overview = TRY(report::overview(lake, check, pipelines, report::kUsualSlots, only));
   if (arguments.has("--json")) print_json(overview);
@@ -150,7 +179,7 @@ Status show_status(const Arguments& arguments) {
 
   std::vector<std::string> unwell;
   for (const Json& pipeline : overview.at("pipelines")) {
-    if (pipeline.at("ok")) continue;
+    if (pipeline.at("ok") || only_echoes(pipeline, overview)) continue;
     const std::string name = printable(pipeline.at("name").get<std::string>());
     unwell.push_back(fmt::format("{} is {}", name, pipeline.at("verdict").get<std::string>()));
     if (pipeline.at("late") && pipeline.at("verdict") != "late") unwell.push_back(name + " is late");

@@ -28,6 +28,8 @@ Json outline(const Pipeline& pipeline, const std::vector<Result<Pipeline>>& all)
           {"only_tells_present", pipeline.is_current_only()},
           {"parent", pipeline.parent().empty() ? Json() : Json(pipeline.parent())},
           {"inputs", inputs},
+          {"leader", pipeline.leader().empty() ? Json() : Json(pipeline.leader())},
+          {"is_leader", pipeline.is_leader()},
           {"awaits_discovery", pipeline.awaits_discovery}};
 }
 

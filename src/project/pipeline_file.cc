@@ -53,6 +53,29 @@ Status read_timing(const YamlNode& file, Pipeline& pipeline) {
   return {};
 }
 
+// Slots of `@every` are passed over at will, which only a source that goes on from its last run can bear.
+Status check_can_be_continuous(const YamlNode& file, const Pipeline& pipeline) {
+  if (!pipeline.is_chain() && pipeline.leader().empty() && pipeline.parent().empty()) {
+    return file["schedule"].error(
+        "@every is for a source that goes on from its last run: one with `incremental`, `files` or "
+        "`changes`; "
+        "use cron here, such as \"* * * * *\"");
+  }
+  if (pipeline.asks_for_slot() ||
+      (!pipeline.parent().empty() && pipeline.table && pipeline.table->has_slot_columns)) {
+    return file["schedule"].error(
+        "@every passes over slots, and this pipeline depends on each of them; use cron");
+  }
+  if (pipeline.catchup)
+    return file["catchup"].error("with @every, each run brings all that was missed; remove this key");
+  if (pipeline.sla && pipeline.sla <= pipeline.schedule->period()) {
+    return file["sla"].error(
+        "with @every it is how far behind the pipeline may be, so it must be longer than {}",
+        format_duration(*pipeline.schedule->period()));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name, const StreamOfFile& stream) {
@@ -70,6 +93,10 @@ Result<Pipeline> read_pipeline(const YamlNode& file, const std::string& name, co
   }
   pipeline.source = TRY(TRY(kind)->read(source));
   pipeline.has_slot_as_lower_bound = has_slot_as_lower_bound(file["source"]);
+  if (pipeline.is_continuous()) TRY(check_can_be_continuous(file, pipeline));
+  if (pipeline.catchup && (pipeline.source->keeps_only_present || !pipeline.leader().empty()))
+    return file["catchup"].error(
+        "a copy has the rows as they are now, and none of the past; remove this key");
   if (pipeline.catchup && (pipeline.is_current_only() || pipeline.is_incremental())) {
     return file["catchup"].error(
         "this source cannot be asked about the past; use {{{{ slot.start }}}} in its request, or remove this "

@@ -231,7 +231,13 @@ Result<Pipeline> read_at(const Location& at, const std::string& name) {
   }
   Pipeline pipeline = TRY(read_pipeline(keys, name, stream));
   if (!at.stream.empty()) TRY(check_has_own_table(file, pipeline, keys));
-  if (!pipeline.leader().empty()) TRY(check_follows_leader(file, pipeline.source->kind, keys));
+  if (!pipeline.leader().empty()) {
+    TRY(check_follows_leader(file, pipeline.source->kind, keys));
+    // The file's own `paused` is its leader's, which can still be run by hand.
+    if ((*file.root)["paused"].boolean().value_or(false)) pipeline.paused = false;
+    if (pipeline.paused && pipeline.follows_log())
+      return keys["paused"].error("a table's changes cannot be left out of a commit; pause the whole file");
+  }
   return pipeline;
 }
 
@@ -257,11 +263,21 @@ bool fires_whenever(const Schedule& schedule, const Schedule& other) {
   return std::ranges::includes(slots(schedule), slots(other), {}, &Slot::start, &Slot::start);
 }
 
+// The slots of `@every` are those at which it happened to run, so no cron schedule can meet them.
+Status check_keeps_pace(const Pipeline& child, const Pipeline& parent, const YamlNode& keys) {
+  if (!child.schedule || child.is_continuous() == parent.is_continuous()) return {};
+  if (child.is_continuous())
+    return keys["schedule"].error("a for_each can have @every only if `{}` has it too", parent.name);
+  return keys["schedule"].error("`{}` runs \"{}\", so this needs an @every schedule too, or none",
+                                parent.name, parent.schedule->text());
+}
+
 // A for_each over a part of the items gets a part of the records.
 Status check_gets_all_items(const Project& project, const Pipeline& pipeline, const YamlNode& keys) {
   const bool deletes_missing = pipeline.table && pipeline.table->delete_missing;
   if (!deletes_missing && !pipeline.schedule) return {};
   const std::vector<Pipeline> ancestors = ancestors_of(project, pipeline);
+  if (!ancestors.empty()) TRY(check_keeps_pace(pipeline, ancestors[0], keys));
   for (const Pipeline& above : ancestors) {
     if (deletes_missing && above.crawls_only_parts()) {
       return keys["table"]["delete_missing"].error(
@@ -271,7 +287,7 @@ Status check_gets_all_items(const Project& project, const Pipeline& pipeline, co
     }
     const auto& theirs = ancestors[0].schedule;
     if ((above.crawls_only_parts() || above.uses("slot.start")) && pipeline.schedule && theirs &&
-        !fires_whenever(*pipeline.schedule, *theirs)) {
+        !pipeline.is_continuous() && !fires_whenever(*pipeline.schedule, *theirs)) {
       return keys["schedule"].error(
           "each crawl of `{}` has other items, and this would leave some crawls out; give it the same "
           "schedule, \"{}\" in {}",

@@ -59,6 +59,22 @@ Json stages_of(const CrawlRecord& crawl, const Json& attempts, bool has_load) {
   return stages;
 }
 
+// Of a leader's run, those that it has dealt to its streams; of a stream's, that of its leader.
+Result<Json> related_runs(const Lake& lake, const Pipeline& pipeline, Timestamp slot) {
+  std::vector<std::string> names;
+  if (pipeline.is_leader()) names = lake.project.pipelines_of(pipeline.name);
+  if (!pipeline.leader().empty()) names = {pipeline.leader()};
+  std::erase(names, pipeline.name);
+  Json related = Json::array();
+  for (const std::string& name : names) {
+    const std::vector<CrawlRecord> crawls = TRY(lake.runs.of_slot(name, slot));
+    if (crawls.empty()) continue;
+    related.push_back(
+        {{"pipeline", name}, {"run_id", crawls.back().run_id}, {"rows", or_null(crawls.back().rows)}});
+  }
+  return related;
+}
+
 }  // namespace
 
 Result<Json> run_detail(const Lake& lake, const std::string& run_id) {
@@ -71,6 +87,8 @@ Result<Json> run_detail(const Lake& lake, const std::string& run_id) {
   Json attempts = Json::array();
   for (const std::string& text : TRY(lake.runs.journals(run_id))) attempts.push_back(TRY(parse_json(text)));
   const auto table = table_of(lake.project, crawl.pipeline);
+  const auto pipeline = lake.project.pipeline(crawl.pipeline);
+  json["related"] = pipeline ? TRY(related_runs(lake, *pipeline, crawl.slot)) : Json::array();
   const auto job =
       of_slot[0].run_id == run_id ? TRY(lake.jobs.find(crawl.pipeline, crawl.slot)) : std::nullopt;
   // Of a run whose process was ended, only its job knows why.
@@ -78,7 +96,7 @@ Result<Json> run_detail(const Lake& lake, const std::string& run_id) {
   json.update({{"slot_end", format_timestamp(crawl.slot_end)},
                {"table", table ? Json(table->text()) : Json()},
                {"wait", job && job->state == Job::State::kWaiting ? wait_of(*job, false) : Json()},
-               {"stages", stages_of(crawl, attempts, table.has_value())},
+               {"stages", stages_of(crawl, attempts, table || (pipeline && pipeline->is_leader()))},
                {"checks", Json::array()},
                {"rejects", 0},
                {"rejects_sql", nullptr}});

@@ -91,14 +91,19 @@ Json encode_pipeline(const Lake& lake, const std::string& name, const Result<Pip
   const bool has_error = worst && worst->kind <= scheduler::Problem::Kind::kLate;
   const bool is_failure = health.failing && verdict.word() == "failing";
   const Timestamp now = std::max(lake.clock.now() - settings.delay, settings.start.value_or(Timestamp()));
+  const std::optional<Backlog>& log = health.table.log.backlog;
+  const bool has_log = log && log->lost.empty();
 
   Json json{
       {"name", name},
       {"file", file ? settings.file_name() : lake.project.file_name_of(name)},
+      {"leader", file ? text_or_null(settings.leader()) : Json()},
+      {"follows_log", file && settings.follows_log()},
       {"description", text_or_null(settings.description)},
       {"schedule", schedule ? Json(schedule->text()) : Json()},
       {"timezone", schedule ? Json(schedule->time_zone()) : Json()},
-      {"sla", or_null(settings.sla.transform(format_duration))},
+      {"sla", settings.is_continuous() ? Json(format_duration(scheduler::allowed_lag(settings)))
+                                       : or_null(settings.sla.transform(format_duration))},
       {"table", settings.table ? Json(settings.table->name.text()) : Json()},
       {"table_rows", or_null(health.table.rows)},
       {"paused", health.is_paused},
@@ -109,6 +114,10 @@ Json encode_pipeline(const Lake& lake, const std::string& name, const Result<Pip
       {"error", has_error ? text_or_null(is_failure ? health.failing->error : worst->text) : Json()},
       {"problems", first_few(verdict.problems, encode_problem)},
       {"fresh_until", time_or_null(health.fresh_until)},
+      {"lag_seconds",
+       health.lag ? Json(std::chrono::floor<std::chrono::seconds>(*health.lag).count()) : Json()},
+      {"unread_bytes", has_log ? Json(log->unread_bytes) : Json()},
+      {"held_bytes", has_log ? Json(log->held_bytes) : Json()},
       {"next_run_at",
        schedule && !health.is_paused ? time_or_null(schedule->first_after(now) + settings.delay) : Json()},
       {"can_backfill", file && scheduler::check_can_backfill(*file)},

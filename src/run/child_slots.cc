@@ -29,9 +29,10 @@ Result<std::optional<CrawlRecord>> catch_up_crawl(const Lake& lake, const Pipeli
       (pipeline.table && (pipeline.table->has_slot_columns || pipeline.table->mode->keeps_last_crawl))) {
     return std::nullopt;
   }
-  // With a schedule, the slots that it misses after its first are gaps, and are backfilled as any others.
+  // With cron, the slots that it misses after its first are gaps, and are backfilled as any others.
   const auto last = TRY(lake.runs.last_begun_before(pipeline.name, Timestamp::max()));
-  if (last && (pipeline.schedule || last->slot >= slot)) return std::nullopt;
+  const bool has_cron = pipeline.schedule && !pipeline.is_continuous();
+  if (last && (has_cron || last->slot >= slot)) return std::nullopt;
   if (TRY(chain_above(lake.project, pipeline)).empty()) return std::nullopt;
 
   const Timestamp from = last ? last->next_slot() : pipeline.start.value_or(Timestamp::min());
@@ -41,8 +42,8 @@ Result<std::optional<CrawlRecord>> catch_up_crawl(const Lake& lake, const Pipeli
     return within(run_name(pipeline.name, slot),
                   Result<std::optional<CrawlRecord>>(lacks_parent(pipeline, slot)));
   if (crawls.front().slot == slot) return std::nullopt;
-  CrawlRecord crawl = blank_crawl(
-      lake, pipeline, {crawls.front().slot, std::max<Timestamp>(pipeline.slot_at(slot).end, slot + 1ms)});
+  CrawlRecord crawl =
+      blank_crawl(lake, pipeline, {crawls.front().slot, has_cron ? pipeline.slot_at(slot).end : slot + 1ms});
   crawl.is_window = true;
   return crawl;
 }

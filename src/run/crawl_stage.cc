@@ -14,6 +14,7 @@
 #include "run/dispatch.h"
 #include "run/extraction.h"
 #include "run/leader.h"
+#include "run/leader_slots.h"
 #include "run/slots.h"
 #include "state/known_files.h"
 #include "storage/local_store.h"
@@ -34,7 +35,10 @@ Result<queue::CrawlLinks> links_of(const Lake& lake, const Pipeline& pipeline, c
   if (pipeline.is_incremental()) links.repeats = TRY(counting_at_slot(pipeline.name));
   if (backfills_items(pipeline) && crawl.parent_folder == TRY(counting_at_slot(pipeline.name)))
     links.extends = crawl.parent_folder;
-  if (pipeline.is_leader()) links.streams = TRY(streams_to_crawl(lake, pipeline, crawl));
+  if (pipeline.is_leader()) {
+    links.streams = TRY(streams_to_crawl(lake, pipeline, crawl));
+    TRY(note_left_out(lake, pipeline, crawl, links.streams));
+  }
   if (pipeline.parent().empty()) return links;
   if (TRY(lake.project.pipeline(pipeline.parent())).query()) {
     return fail(ErrorKind::kUsage, "for_each needs raw pages, and a transform has none");

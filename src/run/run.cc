@@ -329,8 +329,9 @@ Status check_is_not_renamed(const Lake& lake, const Pipeline& pipeline) {
 // A chain has no gaps: what an earlier run left undone is done first.
 Status finish_earlier_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest& request,
                            Timestamp slot) {
+  bool leaves_loads = pipeline.is_leader();
   for (const CrawlRecord& earlier : TRY(lake.runs.unfinished(pipeline.name))) {
-    if (earlier.slot >= slot || (pipeline.is_leader() && earlier.status == CrawlStatus::kComplete) ||
+    if (earlier.slot >= slot || (leaves_loads && earlier.status == CrawlStatus::kComplete) ||
         (request.only && (request.only != Stage::kCrawl || earlier.status == CrawlStatus::kComplete))) {
       continue;
     }
@@ -345,6 +346,8 @@ Status finish_earlier_runs(const Lake& lake, const Pipeline& pipeline, const Run
       TRY(result);
     } else {
       log::warn("{}", result.error().message);
+      // Each retry adds a crawl, and would soon do nothing but fail at those before it.
+      leaves_loads |= pipeline.is_continuous();
     }
   }
   return {};
@@ -450,8 +453,11 @@ Result<RunResult> run_entered(const Lake& lake, const Pipeline& pipeline, RunReq
     return run_slot(lake, pipeline, request, TRY(claim.slot(lake, pipeline, request)));
   }
 
+  // A leader and its streams take turns.
+  const std::string turn = pipeline.leader().empty() ? pipeline.name : pipeline.leader();
   // Who waits for the same files to be loaded may have been given others, and then needs a run of their own.
-  auto chain = pipeline.tracks_files() ? TRY(lake.lock(pipeline.name)) : nullptr;
+  // With `@every`, a slot that was chosen before the wait could have been passed by its end.
+  auto chain = pipeline.tracks_files() || pipeline.is_continuous() ? TRY(lake.lock(turn)) : nullptr;
   if (pipeline.tracks_files() && !request.only) {
     for (const CrawlRecord& crawl : TRY(lake.runs.unfinished(pipeline.name))) {
       if (crawl.status == CrawlStatus::kComplete && TRY(is_loaded(lake, pipeline, crawl))) {
@@ -460,8 +466,7 @@ Result<RunResult> run_entered(const Lake& lake, const Pipeline& pipeline, RunReq
     }
   }
   const Timestamp slot = TRY(claim.slot(lake, pipeline, request));
-  // A leader and its streams take turns.
-  if (!chain) chain = TRY(lake.lock(pipeline.leader().empty() ? pipeline.name : pipeline.leader()));
+  if (!chain) chain = TRY(lake.lock(turn));
   TRY(finish_earlier_runs(lake, pipeline, request, slot));
   return run_slot(lake, pipeline, request, slot);
 }

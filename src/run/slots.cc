@@ -47,7 +47,25 @@ Result<Timestamp> latest_slot(const Lake& lake, const Pipeline& pipeline, const 
   return goes_on && last->next_slot() < latest.end ? last->next_slot() : last->slot;
 }
 
+// Of `@every`: one that no crawl has yet, so that a run always goes on to the present.
+Result<Timestamp> continuous_slot(const Lake& lake, const Pipeline& pipeline, const RunRequest& request) {
+  if (!pipeline.parent().empty()) return unscheduled_slot(lake, pipeline, request);
+  if (request.recrawl || request.only.value_or(Stage::kCrawl) != Stage::kCrawl) {
+    if (const auto last = TRY(lake.runs.recent(pipeline.name, 1)); !last.empty()) return last[0].slot;
+  }
+  // A leader would leave out a stream that has run alone, and got ahead of it.
+  const bool takes_turns = !pipeline.follows_log() && (pipeline.is_leader() || !pipeline.leader().empty());
+  Timestamp slot = pipeline.schedule->latest_finished(lake.clock.now() - pipeline.delay).start;
+  for (const std::string& name :
+       takes_turns ? lake.project.pipelines_of(pipeline.file_name()) : std::vector{pipeline.name}) {
+    for (const CrawlRecord& last : TRY(lake.runs.recent(name, 1)))
+      slot = std::max<Timestamp>(slot, last.slot + 1ms);
+  }
+  return slot;
+}
+
 Result<Timestamp> slot_asked_for(const Lake& lake, const Pipeline& pipeline, const RunRequest& request) {
+  if (!request.slot && pipeline.is_continuous()) return continuous_slot(lake, pipeline, request);
   if (!request.slot) return (pipeline.schedule ? latest_slot : unscheduled_slot)(lake, pipeline, request);
   // A slot from before a change of schedule can still be finished, recrawled or skipped.
   const Status is_slot = check_is_slot(pipeline, *request.slot);
@@ -60,6 +78,8 @@ Result<Timestamp> slot_asked_for(const Lake& lake, const Pipeline& pipeline, con
 
 // Where a first crawl from this time ends.
 Result<Timestamp> usual_end_of(const Lake& lake, const Pipeline& pipeline, Timestamp slot) {
+  // Its parent may crawl again within the period.
+  if (pipeline.is_continuous() && !pipeline.parent().empty()) return slot;
   const Timestamp end = pipeline.slot_at(slot).end;
   if (!pipeline.asks_for_slot() && pipeline.parent().empty()) return end;
   for (const CrawlRecord& next : TRY(lake.runs.between(pipeline.name, slot + 1us, end))) {
@@ -104,7 +124,7 @@ std::string run_id_for(Timestamp slot, std::string_view suffix) {
 
 Status check_is_slot(const Pipeline& pipeline, Timestamp time) {
   if (to_micros(time) % 1000 != 0) return fail(ErrorKind::kUsage, "a slot is a whole number of milliseconds");
-  if (!pipeline.schedule) return {};
+  if (!pipeline.schedule || pipeline.is_continuous()) return {};
   const Slot around = pipeline.schedule->slot_containing(time);
   if (around.start == time) return {};
   return fail(ErrorKind::kUsage, "{} is not on the schedule \"{}\" of {}; the slots around it are {} and {}",
@@ -241,7 +261,7 @@ Status check_may_crawl(const Lake& lake, const Pipeline& pipeline, Timestamp slo
 }
 
 Status check_is_timely(const Pipeline& pipeline, Timestamp slot, Timestamp now) {
-  if (!pipeline.schedule) return {};
+  if (!pipeline.schedule || pipeline.is_continuous()) return {};
   const Slot latest = pipeline.schedule->latest_finished(now - pipeline.delay);
   if (pipeline.asks_for_slot() && slot >= latest.end) {
     return fail(

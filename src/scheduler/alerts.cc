@@ -33,6 +33,7 @@ int gravity_of(std::string_view event) {
 Status announce(const Lake& lake, const std::string& pipeline, const Verdict& verdict, bool is_overdue) {
   const Problem* problem = nullptr;
   for (const Problem& one : verdict.problems) {
+    if (one.is_told_by_leader) continue;
     if ((is_overdue || !one.may_pass) && (!problem || one.kind < problem->kind)) problem = &one;
   }
   const bool is_well = verdict.is_ok();

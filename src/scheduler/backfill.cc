@@ -105,9 +105,12 @@ Status check_can_backfill(const Pipeline& pipeline) {
     return fail(ErrorKind::kUsage, "{} cannot be backfilled: {}", pipeline.name, reason);
   };
   if (!pipeline.schedule) return refuse("it has no `schedule`, and so no slots");
+  if (pipeline.is_continuous()) return refuse("with @every, its next run fetches whatever is missing");
   if (pipeline.is_incremental()) {
     return refuse("it is incremental, so its next run fetches whatever is missing");
   }
+  if (pipeline.source->keeps_only_present || !pipeline.leader().empty())
+    return refuse("a copy has the rows as they are now, and none of the past");
   if (pipeline.is_current_only()) {
     return refuse(
         "its request has no slot variable, so the API has only current data; use {{ slot.start }} in it");
@@ -119,7 +122,9 @@ Result<std::vector<Job>> plan_backfill(const Lake& lake, const Pipeline& pipelin
                                        Duration window, bool recrawl) {
   const Status can_fill = check_can_backfill(pipeline);
   // A chain's crawl is made again within its own range, and a query or a slot's request at any time.
-  if (!recrawl || !(pipeline.is_incremental() || pipeline.query() || pipeline.is_by_slot())) TRY(can_fill);
+  if (!recrawl || pipeline.is_continuous() ||
+      !(pipeline.is_incremental() || pipeline.query() || pipeline.is_by_slot()))
+    TRY(can_fill);
   range = TRY(ended_part(lake, pipeline, range));
   if (window > Duration() && pipeline.query()) {
     log::info("a query has no request to save, and its result could differ, so it runs slot by slot");
@@ -161,6 +166,9 @@ Result<std::vector<Job>> plan_backfill(const Lake& lake, const Pipeline& pipelin
 Result<std::int64_t> skip_missing(const Lake& lake, const Pipeline& pipeline, SlotRange range) {
   if (!pipeline.schedule)
     return fail(ErrorKind::kUsage, "{} has no `schedule`; name its --slot", pipeline.name);
+  if (pipeline.is_continuous())
+    return fail(ErrorKind::kUsage, "with @every, {} has no gaps; to give up one run, name its --slot",
+                pipeline.name);
   range = TRY(ended_part(lake, pipeline, range));
   if (range.from >= range.to) return 0;
   std::int64_t count = 0;

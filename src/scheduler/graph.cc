@@ -15,6 +15,11 @@ std::vector<const Pipeline*> pipelines_where(const PipelineSet& pipelines, Test 
   return found;
 }
 
+// As Pipeline::depends_on(), and quick for the many streams that have no input but their leader.
+bool feeds(const Pipeline& input, const Pipeline& pipeline) {
+  return (input.is_leader() || pipeline.query() || !pipeline.parent().empty()) && pipeline.depends_on(input);
+}
+
 void add_after_inputs(const PipelineSet& pipelines, const std::string& name, std::set<std::string>& seen,
                       std::vector<std::string>& order) {
   if (!seen.insert(name).second) return;
@@ -29,11 +34,11 @@ void add_after_inputs(const PipelineSet& pipelines, const std::string& name, std
 
 std::vector<const Pipeline*> inputs_of(const PipelineSet& pipelines, const Pipeline& pipeline) {
   if (!pipeline.query() && pipeline.parent().empty() && pipeline.leader().empty()) return {};
-  return pipelines_where(pipelines, [&](const Pipeline& other) { return pipeline.depends_on(other); });
+  return pipelines_where(pipelines, [&](const Pipeline& other) { return feeds(other, pipeline); });
 }
 
 std::vector<const Pipeline*> dependents_of(const PipelineSet& pipelines, const Pipeline& pipeline) {
-  return pipelines_where(pipelines, [&](const Pipeline& other) { return other.depends_on(pipeline); });
+  return pipelines_where(pipelines, [&](const Pipeline& other) { return feeds(pipeline, other); });
 }
 
 bool is_upstream(const PipelineSet& pipelines, const Pipeline& pipeline, const Pipeline& of) {

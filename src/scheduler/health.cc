@@ -5,6 +5,7 @@
 #include <set>
 
 #include "run/child_slots.h"
+#include "run/leader_slots.h"
 #include "run/slots.h"
 #include "scheduler/planner.h"
 
@@ -28,13 +29,17 @@ Ranges between(Timestamp from, Timestamp to) {
 
 class Assessment {
  public:
-  Assessment(const Lake& lake, const Pipeline& pipeline)
-      : lake_(lake), pipeline_(pipeline), now_(lake.clock.now()) {}
+  Assessment(const Lake& lake, const Pipeline& pipeline, const Health* leader)
+      : lake_(lake), pipeline_(pipeline), leader_(leader), now_(lake.clock.now()) {}
 
   Result<Health> run(TableHealth table, std::int64_t slots) {
     health_.table = std::move(table);
     health_.is_paused = TRY(lake_.jobs.is_paused(pipeline_.name, pipeline_.paused));
-    plan_ = TRY(lake_.jobs.plan(pipeline_.name));
+    if (leader_) {
+      health_.is_paused_alone = health_.is_paused && !pipeline_.follows_log();
+      health_.is_paused = health_.is_paused_alone || leader_->is_paused;
+    }
+    plan_ = TRY(lake_.jobs.plan(planned_name()));
     if (pipeline_.schedule)
       latest_ = health_.latest = pipeline_.schedule->latest_finished(now_ - pipeline_.delay);
     // In this order, a run that ends meanwhile is seen twice, rather than not at all.
@@ -42,15 +47,35 @@ class Assessment {
     TRY(read_skipped());
     TRY(read_unfinished());
     TRY(read_finished());
-    if (pipeline_.schedule) TRY(find_gaps());
-    TRY(find_backlog());
-    if (pipeline_.sla && !health_.is_paused) find_late();
+    if (pipeline_.is_leader()) TRY(find_failed_stages());
+    if (pipeline_.is_continuous()) {
+      TRY(find_lag());
+    } else {
+      if (leader_) TRY(follow_leader());
+      if (pipeline_.schedule) TRY(find_gaps());
+      TRY(find_backlog());
+      if (pipeline_.sla && !health_.is_paused) find_late();
+    }
     TRY(describe_recent(slots));
+    health_.under_way = std::move(under_way_);
+    health_.running = std::move(running_);
     return std::move(health_);
   }
 
  private:
   Result<bool> is_held(const std::string& lock) const { return !TRY(lake_.runs.database().try_lock(lock)); }
+
+  std::string planned_name() const { return leader_ ? pipeline_.leader() : pipeline_.name; }
+
+  // A stream's crawl is loaded by its leader's run, and one of `@every` by whichever run comes next.
+  Result<bool> is_at_work(const CrawlRecord& crawl) const {
+    const bool is_shared = leader_ || pipeline_.is_continuous();
+    if (TRY(is_held(run_name(pipeline_.name, crawl.slot)))) return true;
+    if (!is_shared) return false;
+    if (TRY(is_held(planned_name()))) return true;
+    // It may have ended since it was read.
+    return TRY(lake_.runs.find(crawl.run_id)).value_or(crawl).is_finished();
+  }
 
   // A backfill of one day of last year does not make all the time since then overdue.
   Timestamp catches_up_from() const {
@@ -60,6 +85,10 @@ class Assessment {
 
   // Whether someone has run or skipped it by hand. Its job stays until a scheduler next looks at it.
   Result<bool> is_fixed(const Job& job) const {
+    if (TRY(runs_to_present(lake_, pipeline_, job))) {
+      const auto newest = TRY(lake_.runs.last_finished(pipeline_.name));
+      return newest && newest->slot >= job.slot.start && newest->error.empty();
+    }
     if (job.state == Job::State::kGivenUp) {
       const auto newest = TRY(lake_.runs.last_finished(pipeline_.name));
       if (newest && newest->started_at > job.due_at) return true;
@@ -74,20 +103,22 @@ class Assessment {
     std::vector<Job> jobs = TRY(lake_.jobs.of_pipeline(pipeline_.name));
     if (!jobs.empty()) TRY(read_coverage());
     for (Job& job : jobs) {
-      if (!job.was_asked_for() && finished_.contains(to_micros(job.slot.start))) continue;
+      if (!job.was_asked_for() && !pipeline_.is_continuous() && finished_.contains(to_micros(job.slot.start)))
+        continue;
       if (!job.error.empty() && TRY(is_fixed(job))) continue;
       if (!job.error.empty()) {
         health_.failing = health_.failures[job.slot.start] = {"", job.error, job.slot.start};
       }
       if (job.state == Job::State::kGivenUp) continue;
-      under_way_.add(span_of(job.slot));
+      // With `@every`, a job's slot is not the one that it runs.
+      if (!pipeline_.is_continuous()) under_way_.add(span_of(job.slot));
       jobs_.push_back(job);
       health_.is_retrying |= job.failures > 0;
       if (job.origin != Job::Origin::kBackfill || !job.error.empty() || job.slot.start >= catches_up_from()) {
         owed_.add(span_of(job.slot));
       }
       if (job.state == Job::State::kRunning && TRY(is_held(job_name(job)))) {
-        running_.add(span_of(job.slot));
+        if (!pipeline_.is_continuous()) running_.add(span_of(job.slot));
       } else {
         health_.waiting.push_back(std::move(job));
       }
@@ -108,9 +139,10 @@ class Assessment {
 
   Status read_unfinished() {
     for (const CrawlRecord& crawl : TRY(lake_.runs.unfinished(pipeline_.name))) {
-      const Ranges::Range span = span_of(crawl.span());
-      if (crawl.error.empty() && !under_way_.contains(span.first) &&
-          TRY(is_held(run_name(pipeline_.name, crawl.slot)))) {
+      // Several runs of `@every` can share a period.
+      const Ranges::Range span =
+          span_of(pipeline_.is_continuous() ? Slot{crawl.slot, crawl.slot} : crawl.span());
+      if (crawl.error.empty() && !under_way_.contains(span.first) && TRY(is_at_work(crawl))) {
         running_.add(span);
         under_way_.add(span);
       }
@@ -161,10 +193,65 @@ class Assessment {
     return {};
   }
 
+  Status find_failed_stages() {
+    const auto last = TRY(lake_.runs.last_before(pipeline_.name, Timestamp::max()));
+    if (!last) return {};
+    for (Failure& failure : std::views::values(health_.failures))
+      failure.has_crawled = failure.slot <= last->slot;
+    if (health_.failing) health_.failing->has_crawled = health_.failing->slot <= last->slot;
+    return {};
+  }
+
+  Status find_lag() {
+    const auto reached = TRY(caught_up_at(lake_, pipeline_));
+    health_.fresh_until =
+        reached.transform([](Timestamp time) { return std::chrono::floor<std::chrono::seconds>(time); });
+    if (reached) health_.lag = std::max(now_ - *reached, Duration());
+    health_.is_unplanned = !health_.is_paused && !plan_;
+    // One that has published nothing is expected to once it has been planned or tried.
+    const Timestamp first_try = plan_ ? plan_->since : health_.first_slot.value_or(now_);
+    const Timestamp since = std::max(reached.value_or(first_try), pipeline_.start.value_or(Timestamp()));
+    health_.is_behind = now_ - since > allowed_lag(pipeline_);
+    if (health_.is_behind && !health_.is_paused) health_.first_late = since;
+    return {};
+  }
+
+  // What the leader has crawled is covered, even where the stream had nothing new and so has no crawl.
+  Status follow_leader() {
+    if (!health_.is_paused_alone) {
+      for (const Ranges::Range range : leader_->under_way.ranges()) under_way_.add(range);
+    }
+    const auto newest = TRY(last_published(lake_, pipeline_));
+    if (newest && health_.first_slot) {
+      Ranges led;
+      for (const CrawlRecord& crawl : TRY(lake_.runs.unfinished(pipeline_.leader()))) {
+        if (crawl.status == CrawlStatus::kComplete) led.add(span_of(crawl.span()));
+      }
+      for (const Slot& span : TRY(lake_.runs.coverage(pipeline_.leader()))) led.add(span_of(span));
+      const Ranges outside = led.without(between(*health_.first_slot, newest->slot_end));
+      led = led.without(outside)
+                .without(TRY(left_out_by_leader(lake_, pipeline_.name)))
+                .without(crawled_)
+                .without(skipped_);
+      for (const Ranges::Range range : led.ranges()) finished_.add(range);
+      health_.fresh_until = std::max(health_.fresh_until.value_or(newest->slot_end), newest->slot_end);
+    }
+    // The leader may still be at work on a slot for the sake of another stream.
+    under_way_ = under_way_.without(leader_->under_way.without(leader_->under_way.without(finished_)));
+    for (const Ranges running = leader_->running.without(finished_);
+         const Ranges::Range range : running.ranges()) {
+      if (under_way_.contains(range.first) && !health_.failures.contains(from_micros(range.first)))
+        running_.add(range);
+    }
+    return {};
+  }
+
   Status find_gaps() {
     const Schedule& schedule = *pipeline_.schedule;
     origin_ = pipeline_.start.value_or(std::min(health_.first_slot.value_or(Timestamp::max()),
                                                 plan_ ? plan_->first_slot : Timestamp::max()));
+    // A table that came to the database later owes nothing for the time before.
+    if (leader_ && health_.first_slot) origin_ = std::max(origin_, *health_.first_slot);
     const Ranges expected = between(origin_, latest_.end);
     for (const Ranges passed =
              expected.without(expected.without(TRY(passed_over_by_parent(lake_, pipeline_))));
@@ -182,7 +269,8 @@ class Assessment {
       }
     }
     if (pipeline_.catches_up_by_itself()) {
-      if (const auto last = TRY(lake_.runs.last_finished(pipeline_.name))) {
+      if (const auto last = leader_ ? TRY(last_published(lake_, pipeline_))
+                                    : TRY(lake_.runs.last_finished(pipeline_.name))) {
         finished_.add(span_of({std::min(origin_, last->slot), last->next_slot()}));
       }
     }
@@ -274,7 +362,7 @@ class Assessment {
     if (count == 0) return {};
     std::vector<Timestamp> starts;
     std::vector<CrawlRecord> crawls;
-    if (pipeline_.schedule) {
+    if (pipeline_.schedule && !pipeline_.is_continuous()) {
       const Timestamp first =
           std::min(origin_, finished_.empty() ? origin_ : from_micros(finished_.ranges().front().first));
       starts = pipeline_.schedule->last_firings(latest_.start, count);
@@ -308,6 +396,7 @@ class Assessment {
 
   const Lake& lake_;
   const Pipeline& pipeline_;
+  const Health* leader_;
   const Timestamp now_;
   Health health_;
   std::optional<Plan> plan_;
@@ -326,8 +415,13 @@ std::int64_t count_slots(const std::vector<Gap>& gaps) {
   return std::ranges::fold_left(std::views::transform(gaps, &Gap::slots), std::int64_t{0}, std::plus());
 }
 
-Result<Health> assess(const Lake& lake, const Pipeline& pipeline, TableHealth table, std::int64_t slots) {
-  return Assessment(lake, pipeline).run(std::move(table), slots);
+Duration allowed_lag(const Pipeline& pipeline) {
+  return pipeline.sla.value_or(3 * *pipeline.schedule->period() + 15min);
+}
+
+Result<Health> assess(const Lake& lake, const Pipeline& pipeline, TableHealth table, std::int64_t slots,
+                      const Health* leader) {
+  return Assessment(lake, pipeline, leader).run(std::move(table), slots);
 }
 
 }  // namespace tarn::scheduler

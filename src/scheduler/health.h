@@ -11,6 +11,7 @@
 
 #include "consistency/continuity.h"
 #include "damage/damage_record.h"
+#include "scheduler/backlog_watch.h"
 
 namespace tarn::scheduler {
 
@@ -45,6 +46,7 @@ struct Failure {
   std::string run_id;  // empty if it failed before its crawl began
   std::string error;
   Timestamp slot;
+  bool has_crawled = false;  // only a later stage has failed; known for a leader
 };
 
 // What the table on main, and the last manifest, say of a pipeline.
@@ -62,6 +64,7 @@ struct TableHealth {
   bool holds_skipped = false;
   bool awaits_reset = false;           // it has no rows from after it yet
   std::optional<Timestamp> after_cap;  // the next slot, if `max_pages` has cut the last crawl short
+  BacklogWatch::Reading log;           // of a leader that follows one
 };
 
 struct Health {
@@ -74,6 +77,11 @@ struct Health {
   std::optional<Timestamp> first_slot;  // that was crawled
   std::optional<Timestamp> first_late;  // the slot
   std::optional<Timestamp> fresh_until;
+  std::optional<Duration> lag;   // of `@every`
+  bool is_behind = false;        // by more than allowed_lag(), which is all that `@every` can lack
+  bool is_paused_alone = false;  // a stream that its leader leaves out
+  Ranges under_way;              // in microseconds; and the part of that which is running
+  Ranges running;
   std::optional<Failure> failing;  // the newest failure, unless it is given up and a later run has succeeded
   TableHealth table;
 
@@ -88,7 +96,11 @@ struct Health {
   std::vector<SlotHealth> recent;
 };
 
-// With the state of this many recent slots.
-Result<Health> assess(const Lake& lake, const Pipeline& pipeline, TableHealth table, std::int64_t slots);
+// How far behind an `@every` pipeline may be.
+Duration allowed_lag(const Pipeline& pipeline);
+
+// With the state of this many recent slots. `leader` is that of a stream's leader, or null.
+Result<Health> assess(const Lake& lake, const Pipeline& pipeline, TableHealth table, std::int64_t slots,
+                      const Health* leader = nullptr);
 
 }  // namespace tarn::scheduler

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <tuple>
 
 #include "query/row_count.h"
 #include "scheduler/graph.h"
@@ -19,9 +20,17 @@ Result<std::map<std::string, Verdict>> HealthCheck::of(const PipelineSet& pipeli
   for (const std::string& name : std::views::reverse(order)) {
     if (const Result<Pipeline>& file = *pipelines.at(name)) inputs[name] = inputs_of(pipelines, *file);
     for (const Pipeline* input : inputs[name]) {
-      with_dependents.insert(input->name);
+      // A leader's run loads its streams by itself.
+      if (!input->is_leader() || with_dependents.contains(name)) with_dependents.insert(input->name);
       if (needed.contains(name)) needed.insert(input->name);
     }
+  }
+
+  // All at once, and while the rest is looked at. What goes wrong here does so again in inspect().
+  for (const std::string& name : order) {
+    const Result<Pipeline>& file = *pipelines.at(name);
+    if (needed.contains(name) && file && file->is_leader() && file->follows_log())
+      std::ignore = ask_for_backlog(*file);
   }
 
   const auto damaged = TRY(known_damage(lake_));
@@ -38,6 +47,10 @@ Result<std::map<std::string, Verdict>> HealthCheck::of(const PipelineSet& pipeli
       if (verdicts.contains(input->name))
         neighbours.inputs.emplace_back(input->name, &verdicts.at(input->name));
     }
+    if (const auto leader = pipelines.find(file->leader()); leader != pipelines.end()) {
+      if (!*leader->second) verdicts[leader->first] = judge_broken(leader->first, leader->second->error());
+      if (verdicts.contains(leader->first)) neighbours.leader = &verdicts.at(leader->first);
+    }
     TableHealth table;
     // Crawls go on while the catalog is down, and so must this.
     const Status read = inspect(*file, table);
@@ -47,7 +60,8 @@ Result<std::map<std::string, Verdict>> HealthCheck::of(const PipelineSet& pipeli
     } else if (file->table && failed_with(read, ErrorKind::kDamaged)) {
       table.damage = look_for_lost_files(lake_, file->table->name).value_or(std::nullopt);
     }
-    Health health = TRY(assess(lake_, *file, std::move(table), names.contains(name) ? slots : 0));
+    Health health = TRY(assess(lake_, *file, std::move(table), names.contains(name) ? slots : 0,
+                               neighbours.leader ? &neighbours.leader->health : nullptr));
     verdicts[name] = judge(*file, std::move(health), neighbours);
   }
   return verdicts;
@@ -69,6 +83,7 @@ Status HealthCheck::inspect(const Pipeline& pipeline, TableHealth& health) {
   const PipelineIdentity identity = TRY(lake_.pipelines().identity(pipeline.name));
   health.blocker = pending_blocker(identity);
   if (!health.blocker && pipeline.is_remote()) TRY(inspect_cursor(pipeline, health));
+  if (pipeline.is_leader() && !health.blocker) health.log = backlogs_.read(identity.id, patience_);
   if (pipeline.table) TRY(inspect_table(pipeline, identity.id, health));
   if (!health.blocker) health.stale = TRY(stale_crawls(lake_, pipeline, elsewhere_));
   return {};
@@ -113,19 +128,30 @@ Status HealthCheck::inspect_table(const Pipeline& pipeline, const std::string& i
   return {};
 }
 
+Result<std::shared_ptr<const raw::Manifest>> HealthCheck::manifest_of(const CrawlRecord& last) {
+  std::unique_lock lock(mutex_);
+  auto manifest = last_manifests_[last.pipeline];
+  lock.unlock();
+  if (manifest && manifest->run_id == last.run_id) return manifest;
+  raw::Manifest read = TRY(lake_.folder_of(last).read_manifest());
+  read.pages = read.skipped_requests = std::vector<raw::Page>();
+  read.streams.clear();
+  manifest = std::make_shared<const raw::Manifest>(std::move(read));
+  lock.lock();
+  last_manifests_[last.pipeline] = manifest;
+  return manifest;
+}
+
+Status HealthCheck::ask_for_backlog(const Pipeline& leader) {
+  const auto last = TRY(lake_.runs.last_before(leader.name, Timestamp::max()));
+  if (last) backlogs_.ask(leader, last->pipeline_id, TRY(manifest_of(*last)));
+  return {};
+}
+
 Status HealthCheck::inspect_cursor(const Pipeline& pipeline, TableHealth& health) {
   const auto last = TRY(lake_.runs.last_before(pipeline.name, Timestamp::max()));
   if (!last) return {};
-  std::unique_lock lock(mutex_);
-  auto manifest = last_manifests_[pipeline.name];
-  lock.unlock();
-  if (!manifest || manifest->run_id != last->run_id) {
-    raw::Manifest read = TRY(lake_.folder_of(*last).read_manifest());
-    read.pages = read.skipped_requests = std::vector<raw::Page>();
-    manifest = std::make_shared<const raw::Manifest>(std::move(read));
-    lock.lock();
-    last_manifests_[pipeline.name] = manifest;
-  }
+  const auto manifest = TRY(manifest_of(*last));
   if (const Status fits = pipeline.source->check_can_follow(*manifest); !fits) {
     health.blocker = {fits.error().message, fmt::format("tarn reset {} --yes", pipeline.name)};
   }

@@ -16,8 +16,10 @@ namespace tarn::scheduler {
 // changes. Thread-safe.
 class HealthCheck {
  public:
-  explicit HealthCheck(Lake lake, StaleElsewhere elsewhere = nullptr)
-      : lake_(std::move(lake)), elsewhere_(std::move(elsewhere)) {}
+  // It waits this long for a database to tell its backlog, and then goes by the answer before.
+  explicit HealthCheck(Lake lake, StaleElsewhere elsewhere = nullptr,
+                       Duration patience = std::chrono::seconds(5))
+      : lake_(std::move(lake)), elsewhere_(std::move(elsewhere)), patience_(patience) {}
 
   // The verdicts on these pipelines, with the state of this many recent slots, and on all their inputs.
   Result<std::map<std::string, Verdict>> of(const PipelineSet& pipelines, const std::set<std::string>& names,
@@ -34,12 +36,16 @@ class HealthCheck {
   };
 
   Result<std::shared_ptr<const TableFacts>> facts_of(const TableName& name);
+  Result<std::shared_ptr<const raw::Manifest>> manifest_of(const CrawlRecord& last);
+  Status ask_for_backlog(const Pipeline& leader);
   Status inspect(const Pipeline& pipeline, TableHealth& health);
   Status inspect_table(const Pipeline& pipeline, const std::string& id, TableHealth& health);
   Status inspect_cursor(const Pipeline& pipeline, TableHealth& health);
 
   const Lake lake_;
   const StaleElsewhere elsewhere_;
+  const Duration patience_;
+  BacklogWatch backlogs_;
   std::mutex mutex_;
   std::map<TableName, std::shared_ptr<const TableFacts>> tables_;
   std::map<std::string, std::shared_ptr<const raw::Manifest>> last_manifests_;  // by pipeline, with no pages

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "base/log.h"
 #include "base/random.h"
@@ -15,16 +16,47 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// With jitter, so that the jobs of one outage do not all return together.
-Duration backoff(const SchedulerSettings& settings, std::int64_t failures) {
+// With jitter, so that the jobs of one outage do not all return together. `period` is that of `@every`.
+Duration backoff(const SchedulerSettings& settings, std::optional<Duration> period, std::int64_t failures) {
   constexpr std::int64_t kMaxDoublings = 6;
-  const Duration longest = settings.retry_delay * (std::int64_t{1} << std::min(failures, kMaxDoublings));
+  Duration longest =
+      period.value_or(settings.retry_delay) * (std::int64_t{1} << std::min(failures, kMaxDoublings));
+  if (period) longest = std::min(longest, std::max<Duration>(*period, 1min));
   return std::chrono::floor<Duration>(longest * (0.75 + random_fraction() / 4));
 }
 
 std::string_view stage_left(const CrawlRecord* crawl) {
   if (!crawl || crawl->status != CrawlStatus::kComplete) return "crawl";
   return crawl->signalled ? "load" : "signal";
+}
+
+// Null if its file is gone or broken.
+const Pipeline* pipeline_of(const PipelineSet& pipelines, const Job& job) {
+  const auto file = pipelines.find(job.pipeline);
+  return file != pipelines.end() && *file->second ? &**file->second : nullptr;
+}
+
+// A job that runs to the present is given the slot at which it has stopped, so that its error stands until a
+// run has got past there.
+Status move_to_last_try(const Lake& lake, const Pipeline& pipeline, Job& job) {
+  if (!TRY(runs_to_present(lake, pipeline, job)) || job.was_asked_for()) return {};
+  const auto last = TRY(lake.runs.last_begun_before(job.pipeline, Timestamp::max()));
+  const bool is_own = last && !last->is_finished() &&
+                      (last->status == CrawlStatus::kUnfinished || last->started_at >= job.due_at);
+  const Timestamp slot = is_own ? last->slot : choose_slot(lake, pipeline, {}).value_or(job.slot.start);
+  return lake.runs.database().transaction([&]() -> Status {
+    const auto stored = TRY(lake.jobs.find(job.pipeline, job.slot.start));
+    if (!stored || stored->revision != job.revision || TRY(lake.jobs.find(job.pipeline, slot))) return {};
+    Job moved = job;
+    moved.slot = pipeline.slot_at(slot);
+    // Its lock has the old slot's name, so no other server may find it due before its outcome is recorded.
+    moved.due_at = lake.clock.now() + *pipeline.schedule->period();
+    TRY(lake.jobs.remove(job));
+    TRY(lake.jobs.add(moved));
+    moved.revision = TRY(lake.jobs.find(job.pipeline, slot)).value_or(moved).revision;
+    job = std::move(moved);
+    return {};
+  });
 }
 
 Status finish(const Lake& lake, const PipelineSet& pipelines, const Job& job) {
@@ -62,17 +94,32 @@ Status give_up(const Lake& lake, Job job, const std::string& reason) {
 }
 
 Status wake_dependents(const Lake& lake, const PipelineSet& pipelines, const Job& job) {
-  if (!pipelines.contains(job.pipeline) || !*pipelines.at(job.pipeline)) return {};
-  for (const Pipeline* dependent : dependents_of(pipelines, **pipelines.at(job.pipeline))) {
-    TRY(lake.jobs.hasten(dependent->name, lake.clock.now(), false));
+  const Pipeline* pipeline = pipeline_of(pipelines, job);
+  if (!pipeline) return {};
+  std::set<std::string> woken;
+  for (const Pipeline* dependent : dependents_of(pipelines, *pipeline)) {
+    if (dependent->leader() != pipeline->name) {
+      woken.insert(dependent->name);
+      continue;
+    }
+    for (const Pipeline* reader : dependents_of(pipelines, *dependent)) woken.insert(reader->name);
   }
+  for (const auto& [name, file] : pipelines) {
+    if (pipeline->awaits_discovery && *file && (*file)->mentions(pipeline->name)) woken.insert(name);
+  }
+  for (const std::string& name : woken) TRY(lake.jobs.hasten(name, lake.clock.now(), false));
   return {};
 }
 
 Status record_outcome(const Lake& lake, const PipelineSet& pipelines, Job job, const Status& outcome) {
   if (outcome) return finish(lake, pipelines, job);
   const Timestamp now = lake.clock.now();
-  const Duration pause = backoff(lake.project.scheduler, job.failures);
+  const Pipeline* pipeline = pipeline_of(pipelines, job);
+  const auto period = pipeline && pipeline->schedule ? pipeline->schedule->period() : std::nullopt;
+  const Duration pause = backoff(lake.project.scheduler, period, job.failures);
+  if (period) TRY(move_to_last_try(lake, *pipeline, job));
+  // Most of its streams may be loaded all the same.
+  if (pipeline && pipeline->is_leader()) TRY(wake_dependents(lake, pipelines, job));
   // It may be an earlier run of a chain that was stopped.
   const std::vector<CrawlRecord> unfinished = TRY(lake.runs.unfinished(job.pipeline));
   const auto own = std::ranges::find(unfinished, job.slot.start, &CrawlRecord::slot);

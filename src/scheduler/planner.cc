@@ -28,9 +28,39 @@ Status drop_outdated_jobs(const Lake& lake, const Pipeline& pipeline) {
   return {};
 }
 
+Result<Timestamp> plan_continuous(const Lake& lake, const Pipeline& pipeline) {
+  const Timestamp now = lake.clock.now();
+  const Slot latest = pipeline.schedule->latest_finished(now - pipeline.delay);
+  TRY(lake.runs.database().transaction([&]() -> Status {
+    Plan plan = TRY(lake.jobs.plan(pipeline.name)).value_or(Plan{now, latest.start});
+    const bool is_same = std::exchange(plan.settings, settings_of(pipeline)) == settings_of(pipeline);
+    if (is_same && plan.until == latest.end) return {};
+    bool has_job = false;
+    for (const Job& job : TRY(lake.jobs.of_pipeline(pipeline.name))) {
+      if (job.was_asked_for() || job.state == Job::State::kGivenUp) continue;
+      // Of the jobs that a cron schedule has left, one does the work of all.
+      if (std::exchange(has_job, true) && job.state == Job::State::kWaiting) TRY(lake.jobs.remove(job));
+    }
+    // The plan stays behind, so that a run that outlasts its period is followed at once.
+    if (has_job) return is_same ? Status() : lake.jobs.save_plan(pipeline.name, plan);
+
+    const auto last = TRY(lake.runs.last_finished(pipeline.name));
+    const bool is_done =
+        last && last->slot >= latest.start && last->started_at >= latest.end && last->started_at <= now;
+    if (!is_done && latest.start >= pipeline.start.value_or(latest.start)) {
+      TRY(lake.jobs.add(
+          {.pipeline = pipeline.name, .slot = latest, .origin = Job::Origin::kSchedule, .due_at = now}));
+    }
+    plan.until = latest.end;
+    return lake.jobs.save_plan(pipeline.name, plan);
+  }));
+  return pipeline.schedule->first_after(latest.end) + pipeline.delay;
+}
+
 }  // namespace
 
 Result<Timestamp> plan(const Lake& lake, const Pipeline& pipeline) {
+  if (pipeline.is_continuous()) return plan_continuous(lake, pipeline);
   const Timestamp now = lake.clock.now();
   const Slot latest = pipeline.schedule->latest_finished(now - pipeline.delay);
   TRY(lake.runs.database().transaction([&]() -> Status {
@@ -87,6 +117,12 @@ Status forget_failures(const Lake& lake, const std::string& system_job) {
 
 Result<Timestamp> ask_for_run(const Lake& lake, const Pipeline& pipeline, std::optional<Timestamp> slot,
                               bool recrawl) {
+  if (pipeline.follows_log() && recrawl) {
+    return fail(ErrorKind::kUsage, "a log is read only once; `tarn reset {}` starts with a new copy",
+                pipeline.name);
+  }
+  if (pipeline.follows_log() && !pipeline.is_leader())
+    return ask_for_run(lake, TRY(lake.project.pipeline(pipeline.leader())), slot, false);
   const RunRequest request{.slot = slot, .recrawl = recrawl};
   const Timestamp start = TRY(choose_slot(lake, pipeline, request));
   Job job{.pipeline = pipeline.name, .slot = pipeline.slot_at(start), .due_at = lake.clock.now()};
@@ -98,6 +134,24 @@ Result<Timestamp> ask_for_run(const Lake& lake, const Pipeline& pipeline, std::o
   if (crawls.empty() || !job.replaces.empty()) TRY(check_may_crawl(lake, pipeline, start, request));
   TRY(lake.jobs.put(job));
   return start;
+}
+
+Result<bool> runs_to_present(const Lake& lake, const Pipeline& pipeline, const Job& job) {
+  return pipeline.is_continuous() &&
+         (!job.was_asked_for() || TRY(lake.runs.of_slot(job.pipeline, job.slot.start)).empty());
+}
+
+Status set_paused(const Lake& lake, const Pipeline& pipeline, bool paused) {
+  if (pipeline.follows_log() && !pipeline.is_leader()) {
+    return fail(ErrorKind::kUsage, "the changes of {} cannot be left out of a commit; use `tarn {} {}`",
+                pipeline.name, paused ? "pause" : "resume", pipeline.leader());
+  }
+  if (pipeline.is_leader() && !pipeline.follows_log() && !paused) {
+    for (const Result<Pipeline>& stream : lake.project.streams_of(pipeline)) {
+      if (stream) TRY(lake.jobs.set_paused(stream->name, stream->paused, false));
+    }
+  }
+  return lake.jobs.set_paused(pipeline.name, pipeline.paused, paused);
 }
 
 Status plan_refresh(const Lake& lake, const Pipeline& pipeline, const std::vector<CrawlRecord>& stale) {
@@ -114,7 +168,8 @@ Status plan_refresh(const Lake& lake, const Pipeline& pipeline, const std::vecto
 }
 
 bool has_passed(const Pipeline& pipeline, Slot slot, Timestamp now) {
-  if (!pipeline.schedule || pipeline.is_by_slot() || pipeline.catchup) return false;
+  if (!pipeline.schedule || pipeline.is_continuous() || pipeline.is_by_slot() || pipeline.catchup)
+    return false;
   return slot.start < pipeline.schedule->latest_finished(now - pipeline.delay).start;
 }
 

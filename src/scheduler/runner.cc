@@ -4,17 +4,32 @@
 #include <mutex>
 
 #include "base/child.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
 namespace tarn::scheduler {
 namespace {
 
+// Runs that are seconds apart mostly bring nothing, and would bury all else in the log.
+Status log_news(const std::string& output) {
+  const Json results = TRY(parse_json(output));
+  for (const Json& run : results.is_array() ? results : Json::array({results})) {
+    const std::int64_t rows = optional_key<std::int64_t>(run, "rows").value_or(0);
+    const std::int64_t rejects = run.at("rejects");
+    if (run.at("loaded") != true || rows + rejects == 0) continue;
+    log::info("{} {}: {}{}", run.at("pipeline").get<std::string>(), run.at("slot").get<std::string>(),
+              count_of(rows, "row"), rejects > 0 ? ", " + count_of(rejects, "reject") : "");
+  }
+  return {};
+}
+
 class ChildRunner final : public Runner {
  public:
   explicit ChildRunner(const Project& project) : project_(project) {}
 
   Status run(const std::string& pipeline, const RunRequest& request, const std::stop_token& stop) override {
+    if (!request.slot) return log_news(TRY(start(pipeline, {"run", pipeline, "--json"}, stop)));
     std::vector<std::string> arguments{"run", pipeline, "--slot", format_timestamp(*request.slot)};
     if (request.until) {
       arguments.append_range(std::vector<std::string>{"--until", format_timestamp(*request.until)});

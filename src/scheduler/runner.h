@@ -13,6 +13,7 @@ namespace tarn::scheduler {
 class Runner {
  public:
   virtual ~Runner() = default;
+  // A request with no slot takes an `@every` pipeline to the present.
   virtual Status run(const std::string& pipeline, const RunRequest& request, const std::stop_token& stop) = 0;
   virtual Status maintain(const std::stop_token& stop) = 0;
   virtual Status back_up(const std::stop_token& stop) = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <tuple>
 
 #include "base/log.h"
 #include "lake/state_log.h"
@@ -28,6 +29,15 @@ constexpr std::int64_t kCandidates = 16;
 // A slot's first try, as against retries and the past.
 bool is_fresh(const Job& job) { return job.origin <= Job::Origin::kSchedule && job.failures == 0; }
 
+bool is_continuous(const PipelineSet& pipelines, const std::string& name) {
+  return pipelines.contains(name) && *pipelines.at(name) && (*pipelines.at(name))->is_continuous();
+}
+
+// Its runs take turns, so a second one would only hold a worker.
+bool runs_singly(const Pipeline& pipeline) {
+  return pipeline.is_chain() || pipeline.is_leader() || pipeline.is_continuous();
+}
+
 // A library's exception would otherwise end the server, or leave a job to be tried every second in silence.
 template <typename Work>
 auto without_throwing(const Work& work) -> decltype(work()) {
@@ -41,16 +51,20 @@ auto without_throwing(const Work& work) -> decltype(work()) {
 }  // namespace
 
 Scheduler::Scheduler(Lake lake, PipelineFiles& files, Runner& runner, StaleElsewhere elsewhere)
-    : lake_(std::move(lake)), files_(files), runner_(runner), health_(lake_, std::move(elsewhere)) {}
+    : lake_(std::move(lake)),
+      files_(files),
+      runner_(runner),
+      health_(lake_, std::move(elsewhere), Duration()) {}
 
 Scheduler::~Scheduler() { ending_.request_stop(); }
 
 Result<std::size_t> Scheduler::step() {
   TRY(notice_edits(TRY(files_.current())));
+  const std::set<std::string> ended = take_ended();
   TRY(plan_due_slots());
   // Before jobs start, so that lateness from downtime is told before it is made up.
-  if (const Status reviewed = review(); !reviewed) log::warn("{}", reviewed.error().message);
-  const std::size_t started = TRY(start_due_jobs());
+  if (const Status reviewed = review(ended); !reviewed) log::warn("{}", reviewed.error().message);
+  const std::size_t started = TRY(start_due_jobs(ended));
   // What a killed process has left unlogged.
   if (running_.empty()) TRY(write_state_log(lake_));
   return started;
@@ -61,16 +75,40 @@ void Scheduler::wait_for_jobs() { running_.clear(); }
 void Scheduler::run(const std::stop_token& stop) {
   std::string last_error;
   while (!stop.stop_requested()) {
+    const Timestamp began = lake_.clock.now();
     const auto stepped = without_throwing([&] { return step(); });
     const std::string error = stepped ? "" : stepped.error().message;
     if (std::exchange(last_error, error) != error && !stepped) {
       log::error("the scheduler is held up: {}", error);
     }
     std::unique_lock lock(mutex_);
-    job_ended_.wait_for(lock, stop, kStep, [&] { return stepped && !changed_.empty(); });
+    job_ended_.wait_for(lock, stop, time_to_next_step(began), [&] { return stepped && !changed_.empty(); });
   }
   const auto deadline = std::chrono::steady_clock::now() + kGrace;
   for (const Running& job : running_) job.work.wait_until(deadline);
+}
+
+Duration Scheduler::time_to_next_step(Timestamp last_step) const {
+  const Timestamp now = lake_.clock.now();
+  Duration wait = kStep;
+  for (const Timestamp due : std::views::values(next_plan_)) {
+    if (due > last_step) wait = std::min(wait, due - now);
+  }
+  return wait;
+}
+
+std::set<std::string> Scheduler::take_ended() {
+  std::unique_lock guard(mutex_);
+  std::set<std::string> ended = std::exchange(changed_, {});
+  guard.unlock();
+  // The next run of `@every` may be due already. A job's thread ends a moment after it has said so.
+  for (const std::string& name : ended) {
+    if (!is_continuous(pipelines_, name)) continue;
+    next_plan_.erase(name);
+    const auto job = std::ranges::find(running_, name, &Running::pipeline);
+    if (job != running_.end()) job->work.wait_for(50ms);
+  }
+  return ended;
 }
 
 Status Scheduler::notice_edits(PipelineSet current) {
@@ -81,7 +119,7 @@ Status Scheduler::notice_edits(PipelineSet current) {
     next_review_ = {};
     if (!*file) log::error("{}", file->error().message);
     if (!before.contains(name) || !*file) continue;
-    log::info("{} has changed", name);
+    if ((*file)->leader().empty()) log::info("{} has changed", name);
     TRY(lake_.jobs.hasten(name, lake_.clock.now(), true));
   }
   return {};
@@ -90,7 +128,7 @@ Status Scheduler::notice_edits(PipelineSet current) {
 Status Scheduler::plan_due_slots() {
   const Timestamp now = lake_.clock.now();
   for (const auto& [name, file] : pipelines_) {
-    if (!*file || !(*file)->schedule || next_plan_[name] > now ||
+    if (!*file || !(*file)->schedule || !(*file)->leader().empty() || next_plan_[name] > now ||
         TRY(lake_.jobs.is_paused(name, (*file)->paused))) {
       continue;
     }
@@ -109,11 +147,8 @@ Status Scheduler::plan_due_slots() {
   return {};
 }
 
-Status Scheduler::review() {
+Status Scheduler::review(const std::set<std::string>& changed) {
   const Timestamp now = lake_.clock.now();
-  std::unique_lock guard(mutex_);
-  const std::set<std::string> changed = std::exchange(changed_, {});
-  guard.unlock();
   const bool reviews_all = now >= next_review_;
   if (!reviews_all && changed.empty()) return {};
   const auto lock = TRY(lake_.runs.database().try_lock("alerts"));
@@ -141,12 +176,14 @@ Status Scheduler::act_on(const std::string& name, const Verdict& verdict) {
     // Transforms that read each other would never rest.
     if (!is_upstream(pipelines_, pipeline, pipeline)) TRY(plan_refresh(lake_, pipeline, health.table.stale));
   }
+  // Or a server that has just started would take back the last one's alert.
+  if (verdict.is_ok() && health.table.log.is_pending) return {};
   const Timestamp since = unwell_since_.try_emplace(name, now).first->second;
   if (verdict.is_ok()) unwell_since_.erase(name);
   return announce(lake_, name, verdict, now - since >= kPatience);
 }
 
-Result<std::size_t> Scheduler::start_due_jobs() {
+Result<std::size_t> Scheduler::start_due_jobs(const std::set<std::string>& ended) {
   running_.remove_if([](const Running& job) { return job.work.wait_for(0s) == std::future_status::ready; });
   if (busy_workers() >= lake_.project.scheduler.workers) return 0;
   const Timestamp now = lake_.clock.now();
@@ -158,7 +195,11 @@ Result<std::size_t> Scheduler::start_due_jobs() {
       if (!is_paused || job.origin == Job::Origin::kManual) due.push_back(std::move(job));
     }
   }
-  std::ranges::stable_sort(due, {}, [](const Job& job) { return std::pair(!is_fresh(job), job.origin); });
+  // Runs of `@every` that follow each other at once must not keep a worker to themselves.
+  std::ranges::stable_sort(due, {}, [&](const Job& job) {
+    return std::tuple(ended.contains(job.pipeline) && is_continuous(pipelines_, job.pipeline), !is_fresh(job),
+                      job.origin);
+  });
   std::size_t started = 0;
   for (const Job& job : due) started += has_room_for(job) && TRY(try_to_start(job)) ? 1 : 0;
   return started;
@@ -177,7 +218,7 @@ bool Scheduler::has_room_for(const Job& job) const {
   const std::size_t workers = lake_.project.scheduler.workers;
   const std::size_t older = busy_workers() - std::ranges::count(running_, true, &Running::is_fresh);
   const bool is_chain = pipelines_.contains(job.pipeline) && *pipelines_.at(job.pipeline) &&
-                        (*pipelines_.at(job.pipeline))->is_chain();
+                        runs_singly(**pipelines_.at(job.pipeline));
   return busy_workers() < workers && (is_fresh(job) || older < std::max<std::size_t>(workers - 1, 1)) &&
          std::ranges::none_of(
              running_,
@@ -230,7 +271,9 @@ void Scheduler::work_on(const Job& job, const PipelineSet& pipelines) {
   const Status outcome = without_throwing([&]() -> Status {
     if (job.pipeline == kMaintenance) return runner_.maintain(stop);
     if (job.pipeline == kBackup) return runner_.back_up(stop);
-    const RunRequest request = TRY(request_for(lake_, job));
+    const bool is_open_ended = is_continuous(pipelines, job.pipeline) &&
+                               TRY(runs_to_present(lake_, **pipelines.at(job.pipeline), job));
+    const RunRequest request = is_open_ended ? RunRequest() : TRY(request_for(lake_, job));
     return runner_.run(job.pipeline, request, stop);
   });
   if (!outcome && stop.stop_requested()) return;

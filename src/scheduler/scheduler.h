@@ -29,7 +29,8 @@ class Scheduler {
   // Until the jobs in hand have ended.
   void wait_for_jobs();
 
-  // Steps every second, and whenever a job ends. Once stopped, it gives the jobs in hand a little time.
+  // Steps every second, when a slot comes due, and whenever a job ends. Once stopped, it gives the jobs in
+  // hand a little time.
   void run(const std::stop_token& stop);
 
  private:
@@ -41,9 +42,11 @@ class Scheduler {
 
   Status notice_edits(PipelineSet current);
   Status plan_due_slots();
-  Status review();
+  std::set<std::string> take_ended();
+  Duration time_to_next_step(Timestamp last_step) const;
+  Status review(const std::set<std::string>& changed);
   Status act_on(const std::string& name, const Verdict& verdict);
-  Result<std::size_t> start_due_jobs();
+  Result<std::size_t> start_due_jobs(const std::set<std::string>& ended);
   std::size_t busy_workers() const;
   bool is_backing_up() const;
   bool has_room_for(const Job& job) const;

@@ -27,6 +27,14 @@ class Judge {
   std::vector<Problem> run() {
     // Until that is resolved, nothing else can be told or repaired.
     if (table_.blocker) return {{kBroken, table_.blocker->text, table_.blocker->command}};
+    const std::optional<Backlog>& log = table_.log.backlog;
+    if (log && !log->lost.empty()) {
+      return {{kBroken, log->lost + ", so only a new copy can go on",
+               fmt::format("tarn reset {} --yes", pipeline_.name)}};
+    }
+    const std::optional<Problem> inherited = problem_of_leader();
+    if (inherited && inherited->kind == kBroken) return {*inherited};
+    if (inherited) problems_.push_back(*inherited);
     if (table_.damage) {
       problems_ = judge_damage(pipeline_.table->name, *table_.damage).problems;
     } else if (!table_.unreadable.empty()) {
@@ -34,22 +42,70 @@ class Judge {
                            pipeline_.query() ? command("run", "--stale") : "tarn doctor", true});
     }
     judge_rows();
+    const std::size_t of_rows = problems_.size();
     judge_failures();
     judge_unfinished();
     judge_gaps();
     judge_backlog();
     judge_inputs();
-    if (health_.first_late) {
-      const bool has_reason = !health_.waiting.empty() && !health_.waiting[0].reason.empty();
-      add(kLate,
-          fmt::format("the slot {} was not published within {}{}", format_timestamp(*health_.first_late),
-                      format_duration(*pipeline_.sla), has_reason ? "; " + health_.waiting[0].reason : ""),
-          finish(*health_.first_late));
+    judge_lateness();
+    if (log && !log->warning.empty()) add_apart(kLate, log->warning, command("run"));
+    // One outage is one alert. A stream's failure is recorded a moment before that of its leader's run.
+    const Verdict* leader = health_.is_paused_alone ? nullptr : neighbours_.leader;
+    for (Problem& problem : problems_ | std::views::drop(of_rows)) {
+      problem.is_told_by_leader =
+          leader && (!leader->is_ok() || (problem.kind == kFailing && !leader->health.running.empty()));
     }
     return std::move(problems_);
   }
 
  private:
+  // What keeps a stream's leader from crawling.
+  std::optional<Problem> problem_of_leader() const {
+    if (!neighbours_.leader || health_.is_paused_alone) return std::nullopt;
+    std::optional<Problem> worst;
+    for (const Problem& problem : neighbours_.leader->problems) {
+      if (!problem.spares_streams && (!worst || problem.kind < worst->kind)) worst = problem;
+    }
+    if (!worst) return std::nullopt;
+    worst->text = fmt::format("its file {} is {}: {}", pipeline_.leader(), worst->word(), worst->text);
+    worst->is_told_by_leader = true;
+    return worst;
+  }
+
+  // For what each of a leader's streams can tell by itself, or need not.
+  void add_apart(Problem::Kind kind, std::string text, std::string repair, bool may_pass = false) {
+    add(kind, std::move(text), std::move(repair), may_pass);
+    problems_.back().spares_streams = true;
+  }
+
+  void judge_lateness() {
+    const bool has_reason = !health_.waiting.empty() && !health_.waiting[0].reason.empty();
+    const std::string reason = has_reason ? "; " + health_.waiting[0].reason : "";
+    if (health_.is_behind) {
+      const std::string text =
+          health_.lag ? fmt::format("it is {} behind, which is over",
+                                    format_duration(std::chrono::floor<std::chrono::seconds>(*health_.lag)))
+                      : "it has published nothing within";
+      add_apart(health_.is_paused ? kIncomplete : kLate,
+                fmt::format("{} {}{}", text, format_duration(allowed_lag(pipeline_)),
+                            health_.is_paused ? "; it is paused" : reason),
+                run_latest());
+    } else if (health_.first_late) {
+      add_apart(kLate,
+                fmt::format("the slot {} was not published within {}{}",
+                            format_timestamp(*health_.first_late), format_duration(*pipeline_.sla), reason),
+                neighbours_.leader ? run_latest() : finish(*health_.first_late));
+    }
+  }
+
+  // One command for all of a leader's streams.
+  std::string run_latest() const {
+    if (!neighbours_.leader || health_.is_paused_alone) return command("run");
+    return fmt::format("tarn run {}{}", pipeline_.leader(),
+                       neighbours_.has_dependents ? " --downstream" : "");
+  }
+
   void add(Problem::Kind kind, std::string text, std::string repair, bool may_pass = false) {
     problems_.push_back({kind, std::move(text), std::move(repair), may_pass && !health_.is_paused});
   }
@@ -59,13 +115,17 @@ class Judge {
     return fmt::format("tarn {} {}{}{}{}", verb, pipeline_.name, flags.empty() ? "" : " ", flags,
                        neighbours_.has_dependents && verb != "skip" ? " --downstream" : "");
   }
-  std::string run_slot(Timestamp slot) const { return command("run", "--slot " + format_timestamp(slot)); }
+  std::string run_slot(Timestamp slot) const {
+    return pipeline_.follows_log() ? run_latest() : command("run", "--slot " + format_timestamp(slot));
+  }
   std::string over(std::string_view verb, Slot span) const {
     return command(
         verb, fmt::format("--from {} --to {}", format_timestamp(span.start), format_timestamp(span.end)));
   }
   // Where a slot that has passed cannot be crawled, the latest one takes its place.
   std::string finish(Timestamp slot) const {
+    if (pipeline_.follows_log()) return run_latest();
+    if (pipeline_.is_continuous()) return command("run");
     const bool has_passed = pipeline_.schedule && !pipeline_.is_by_slot() && slot < health_.latest.start;
     return has_passed && !health_.not_loaded.contains(slot) ? command("run") : run_slot(slot);
   }
@@ -99,8 +159,8 @@ class Judge {
           command("replay"));
     }
     if (table_.awaits_reset && table_.missing.empty()) {
-      add(kStale, fmt::format("it was reset, and {} does not have its new rows yet", table), command("run"),
-          pipeline_.schedule.has_value());
+      add(kStale, fmt::format("it was reset, and {} does not have its new rows yet", table),
+          pipeline_.follows_log() ? run_latest() : command("run"), pipeline_.schedule.has_value());
     }
   }
 
@@ -116,6 +176,7 @@ class Judge {
       const std::string error = failure.error.substr(failure.error.starts_with(name) ? name.size() : 0);
       add(is_newest ? kFailing : kIncomplete, fmt::format("{} failed: {}", format_timestamp(slot), error),
           finish(slot));
+      problems_.back().spares_streams = failure.has_crawled;
     }
   }
 
@@ -125,6 +186,7 @@ class Judge {
           fmt::format("the run of {} {}", format_timestamp(crawl.slot),
                       crawl.postponed ? "is " + std::string(kWaitsForBudget) : "has not finished"),
           run_slot(crawl.slot));
+      problems_.back().spares_streams = crawl.status == CrawlStatus::kComplete;
     }
     const auto slots = std::views::keys(health_.not_loaded);
     if (health_.not_loaded.size() <= kNamedSingly) {
@@ -133,6 +195,9 @@ class Judge {
         add(kIncomplete, format_timestamp(slot) + " is crawled, and not loaded", run_slot(slot),
             is_queued(slot));
       }
+    } else if (health_.not_loaded.size() > table_.missing.size() &&
+               (pipeline_.is_continuous() || neighbours_.leader)) {
+      add(kIncomplete, fmt::format("{} are not loaded", count_of(std::ssize(slots), "crawl")), run_latest());
     } else {
       const bool can_backfill = check_can_backfill(pipeline_) && slots.back() < health_.latest.end;
       add(kIncomplete, fmt::format("{} are not loaded", count_of(std::ssize(slots), "crawl")),
@@ -141,9 +206,10 @@ class Judge {
     }
     if (table_.after_cap && health_.gaps.empty()) {
       add(kIncomplete, "`max_pages` has cut its last crawl short, and more records wait",
-          pipeline_.schedule
+          pipeline_.schedule && !pipeline_.is_continuous()
               ? command("run", fmt::format("--slot {} --force", format_timestamp(*table_.after_cap)))
-              : command("run"));
+              : command("run"),
+          pipeline_.is_continuous());
     }
   }
 
@@ -163,6 +229,7 @@ class Judge {
         fmt::format("{} from {} to {} {} no data", count_of(slots, "slot"), format_timestamp(span.start),
                     format_timestamp(span.end), slots == 1 ? "has" : "have"),
         span, may_pass);
+    problems_.back().spares_streams = true;
   }
 
   void judge_backlog() {
@@ -193,13 +260,13 @@ class Judge {
     } else if (pipeline_.catches_up_by_itself() && is_latest_skipped) {
       add(kIncomplete, text + ", and the latest is skipped", over("skip", span));
     } else if (pipeline_.catches_up_by_itself() || span.start >= health_.latest.start) {
-      add(kIncomplete, text, command("run"), may_pass);
+      add(kIncomplete, text, run_latest(), may_pass);
     } else {
       add(kIncomplete,
           text + "; this API has only current data, so those that have passed can only be given up",
           over("skip", {span.start, std::min(span.end, health_.latest.start)}));
       if (span.end > health_.latest.start)
-        add(kIncomplete, "the latest slot has no data", command("run"), true);
+        add(kIncomplete, "the latest slot has no data", run_latest(), true);
     }
   }
 

@@ -16,8 +16,10 @@ struct Problem {
 
   Kind kind = Kind::kBroken;
   std::string text;
-  std::string command;    // that repairs it
-  bool may_pass = false;  // a running server repairs it by itself
+  std::string command;             // that repairs it
+  bool may_pass = false;           // a running server repairs it by itself
+  bool spares_streams = false;     // of a leader: it says nothing of whether each stream is right
+  bool is_told_by_leader = false;  // of a stream: its leader's alert stands for it
 
   std::string_view word() const;
 };
@@ -37,6 +39,7 @@ struct Verdict {
 struct Neighbours {
   std::vector<std::pair<std::string, const Verdict*>> inputs;
   bool has_dependents = false;
+  const Verdict* leader = nullptr;
 };
 
 Verdict judge(const Pipeline& pipeline, Health health, const Neighbours& neighbours);

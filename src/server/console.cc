@@ -115,7 +115,7 @@ Answer ask_for_backfill(const Call& call) {
 
 Answer set_paused(const Call& call, bool paused) {
   const Pipeline pipeline = TRY(find_pipeline(call));
-  TRY(call.lake().jobs.set_paused(pipeline.name, pipeline.paused, paused));
+  TRY(scheduler::set_paused(call.lake(), pipeline, paused));
   return json_response({{"paused", paused}});
 }
 

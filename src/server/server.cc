@@ -45,7 +45,8 @@ Result<std::unique_ptr<Server>> Server::start(const Lake& lake, scheduler::Pipel
   Lake confined = lake.through(*server->store_, lake.builtin ? *server->catalog_ : lake.catalog);
   confined.builtin = server->catalog_.get();
   server->health_ = std::make_unique<scheduler::HealthCheck>(
-      lake, scheduler::stale_in_child(lake.project, server->stop_.get_token()));
+      lake, scheduler::stale_in_child(lake.project, server->stop_.get_token()),
+      std::chrono::milliseconds(500));
   server->app_ = std::make_unique<App>(Services{confined, lake, tokens, files, *server->health_,
                                                 server->stop_.get_token(), is_tls, is_scheduling},
                                        is_exposed);

@@ -369,6 +369,27 @@ TEST(Cron, AgreesWithAWalkThroughTheCalendar) {
   }
 }
 
+TEST(Cron, EveryCountsFrom1970) {
+  const Schedule schedule = must(Schedule::parse("@every 7s"));
+  EXPECT_TRUE(schedule.period() == std::chrono::seconds(7));
+  EXPECT_FALSE(must(Schedule::parse("@daily")).period().has_value());
+  EXPECT_THAT(firings(schedule, "1969-12-31T23:59:50Z", "1970-01-01T00:00:10Z"),
+              ElementsAre("1969-12-31T23:59:53Z", "1970-01-01T00:00:00Z", "1970-01-01T00:00:07Z"));
+
+  const Timestamp now = at("1970-01-01T00:01:03Z");
+  EXPECT_EQ(format_timestamp(schedule.latest_finished(now).start), "1970-01-01T00:00:56Z");
+  EXPECT_EQ(format_timestamp(schedule.last_firings(now, 3).front()), "1970-01-01T00:00:49Z");
+  EXPECT_EQ(std::ssize(schedule.slots_between(at("1970-01-01T00:00:01Z"), now, 100)), 8);
+  EXPECT_EQ(std::ssize(schedule.slots_between(at("1970-01-01T00:00:01Z"), now, 2)), 2);
+}
+
+TEST(Cron, EveryTakesWholeSecondsAndNoZone) {
+  for (const char* text : {"@every", "@every5s", "@every 0s", "@every 500ms", "@every 1.5s", "@every day"}) {
+    EXPECT_TRUE(failed_with(Schedule::parse(text), ErrorKind::kUsage)) << text;
+  }
+  EXPECT_TRUE(failed_with(must(Schedule::parse("@every 1m30s")).set_time_zone("UTC"), ErrorKind::kUsage));
+}
+
 TEST(Cron, RefusesWhatCannotFire) {
   EXPECT_THAT(firings(schedule_in("0 0 29 feb *", "UTC"), "2097-01-01", "2105-01-01"),
               ElementsAre("2104-02-29T00:00:00Z"));
