@@ -102,3 +102,15 @@ def test_a_pipeline_is_paused_and_resumed(tab, lake, api, server):
     button(page, "Resume").click()
     expect(button(page, "Pause")).to_be_visible()
     assert not is_paused()
+
+
+def test_an_every_pipeline_shows_its_lag(tab, lake, server):
+    lake.write("items.csv", "id\n1\n")
+    lake.pipeline("items", {"schedule": "@every 1h", "source": {"files": "*.csv"}, "table": "db.items"})
+    lake.tarn("run", "items")
+    page = tab.open(server)
+    expect(pipeline_row(page, "items")).to_contain_text(re.compile(r"lag \d+ s"))
+
+    link(page, "items").click()
+
+    expect(fact(page, "Lag")).to_have_text(re.compile(r"\d+ s"))

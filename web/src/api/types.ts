@@ -50,6 +50,9 @@ export interface Pipeline {
   name: string;
   /** Its own name, unless it is one of a file's streams. */
   file: string;
+  /** The pipeline of its file, if that crawls all the file's streams at once. */
+  leader: string | null;
+  follows_log: boolean;
   description: string | null;
   schedule: string | null;
   timezone: string | null;
@@ -64,6 +67,11 @@ export interface Pipeline {
   error: string | null;
   problems: Problem[];
   fresh_until: Time | null;
+  /** Only with `@every`. */
+  lag_seconds: number | null;
+  /** Of a database's log; null if it has not told. */
+  unread_bytes: number | null;
+  held_bytes: number | null;
   next_run_at: Time | null;
   can_backfill: boolean;
   gaps: Stretch[];
@@ -171,6 +179,8 @@ export interface RunDetail extends Run {
   slot_end: Time | null;
   table: string | null;
   wait: Wait | null;
+  /** Of a leader's run, those of its streams; of a stream's, that of its leader. */
+  related: { pipeline: string; run_id: string; rows: number | null }[];
   stages: Stage[];
   attempts: Attempt[];
   checks: Check[];

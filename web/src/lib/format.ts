@@ -18,7 +18,7 @@ export function bytes(value: number | null): string {
 }
 
 /** In the largest unit of which there are at least two: "90 s", "3 min", "5 d". */
-function span(seconds: number): string {
+export function span(seconds: number): string {
   if (seconds < 120) return `${Math.round(seconds)} s`;
   if (seconds < 7200) return `${Math.round(seconds / 60)} min`;
   if (seconds < 172_800) return `${Math.round(seconds / 3600)} h`;

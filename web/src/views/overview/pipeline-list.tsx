@@ -17,15 +17,16 @@ function matches({ name, table, description }: Pipeline, filter: string): boolea
   return words.every((word) => text.includes(word));
 }
 
-/** A file's streams stand together, in the place of the first of them. */
+/** A file's streams stand together, in the place of the first of them, and after their leader. */
 function byFile(pipelines: Pipeline[]): Pipeline[] {
   const files = [...new Set(pipelines.map(({ file }) => file))];
   const places = new Map(files.map((file, place) => [file, place]));
-  return [...pipelines].sort((a, b) => (places.get(a.file) ?? 0) - (places.get(b.file) ?? 0));
+  const place = ({ file, name }: Pipeline) => 2 * (places.get(file) ?? 0) + Number(file !== name);
+  return [...pipelines].sort((a, b) => place(a) - place(b));
 }
 
 function FileHeading({ file, pipelines }: { file: string; pipelines: Pipeline[] }) {
-  const streams = pipelines.filter((each) => each.file === file);
+  const streams = pipelines.filter((each) => each.file === file && each.name !== file);
   const troubled = streams.filter(({ ok }) => !ok).length;
   return (
     <li class="pipeline-file">

@@ -1,5 +1,5 @@
 import type { Pipeline, Slot } from "../../api";
-import { count, number, relative } from "../../lib/format";
+import { bytes, count, number, relative, span } from "../../lib/format";
 import { navigate, to } from "../../lib/routes";
 import { SLOTS_PER_LINE, SlotStrip } from "../../ui/slot-strip";
 import { PipelineStatus } from "../../ui/status";
@@ -33,14 +33,20 @@ function Trouble({ pipeline: { name, verdict, problems, failures } }: { pipeline
   );
 }
 
+/** With `@every` the next run is always near, and the lag tells more. */
+function pace({ paused, lag_seconds: lag, next_run_at: next }: Pipeline, now: number) {
+  if (paused) return "paused";
+  return lag === null ? next && `next ${relative(next, now)}` : `lag ${span(lag)}`;
+}
+
 export function PipelineRow({ pipeline, now }: { pipeline: Pipeline; now: number }) {
-  const { name, table, slots, paused, next_run_at: next } = pipeline;
+  const { name, table, slots, unread_bytes: unread, held_bytes: held } = pipeline;
   const open = ({ run_id }: Slot) => navigate(run_id ? to.run(run_id) : to.pipeline(name));
   return (
     <li class="pipeline-row">
       <div class={`pipeline-name${pipeline.file === name ? "" : " stream"}`}>
         <a href={to.pipeline(name)}>{name}</a>
-        <small>{table}</small>
+        <small>{held === null ? table : `log: ${bytes(unread)} unread, ${bytes(held)} held`}</small>
       </div>
       <div class="pipeline-state">
         <PipelineStatus pipeline={pipeline} />
@@ -58,7 +64,7 @@ export function PipelineRow({ pipeline, now }: { pipeline: Pipeline; now: number
       <div class={`pipeline-fresh number${pipeline.fresh_until ? "" : " unknown"}`}>
         <span class="phone-only">Fresh until </span>
         <Relative time={pipeline.fresh_until} now={now} />
-        <small class="extra">{paused ? "paused" : next && `next ${relative(next, now)}`}</small>
+        <small class="extra">{pace(pipeline, now)}</small>
       </div>
       <div class={`pipeline-rows number${pipeline.table_rows === null ? " unknown" : ""}`}>
         {number(pipeline.table_rows)}

@@ -53,8 +53,9 @@ export function RunButton({ name, slot, ...button }: ButtonProps & { name: strin
   return <ActionButton action={() => startRun(name, { slot })} {...button} />;
 }
 
-export function PauseButton({ pipeline: { name, paused, schedule } }: { pipeline: Pipeline }) {
-  if (!schedule && !paused) return null;
+export function PauseButton({ pipeline: { name, paused, schedule, ...rest } }: { pipeline: Pipeline }) {
+  // A log's tables are paused together.
+  if ((!schedule && !paused) || (rest.leader && rest.follows_log)) return null;
 
   async function toggle() {
     const answer = await api.setPaused(name, !paused);

@@ -1,5 +1,5 @@
 import { api, type PipelineDetail } from "../../api";
-import { number } from "../../lib/format";
+import { bytes, number, span } from "../../lib/format";
 import { useResource } from "../../lib/resource";
 import { to } from "../../lib/routes";
 import { Loaded } from "../../ui/feedback";
@@ -15,7 +15,7 @@ import { Skipped } from "./skipped";
 import { RowsChart, Slots } from "./slots";
 
 function Summary({ pipeline }: { pipeline: PipelineDetail }) {
-  const { schedule, timezone, table } = pipeline;
+  const { schedule, timezone, table, leader, lag_seconds: lag } = pipeline;
   return (
     <Facts
       of={{
@@ -28,6 +28,10 @@ function Summary({ pipeline }: { pipeline: PipelineDetail }) {
         ),
         "Next run": <Relative time={pipeline.next_run_at} />,
         "Fresh until": <Relative time={pipeline.fresh_until} />,
+        ...(lag !== null && { Lag: span(lag) }),
+        ...(pipeline.follows_log &&
+          !leader && { "Unread log": bytes(pipeline.unread_bytes), "Held log": bytes(pipeline.held_bytes) }),
+        ...(leader && { "Run by": <a href={to.pipeline(leader)}>{leader}</a> }),
         SLA: pipeline.sla,
         Table: table && pipeline.table_rows !== null ? <a href={to.table(table)}>{table}</a> : table,
         Rows: number(pipeline.table_rows),

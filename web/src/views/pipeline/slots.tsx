@@ -19,7 +19,10 @@ function toLines(slots: Slot[]): Slot[][] {
 export function Slots({ pipeline: { slots, schedule } }: { pipeline: Pipeline }) {
   const open = ({ run_id }: Slot) => run_id && navigate(to.run(run_id));
   return (
-    <Card title="Slots" note={schedule ? "oldest first" : "one for each run, oldest first"}>
+    <Card
+      title="Slots"
+      note={schedule && !/@every/i.test(schedule) ? "oldest first" : "one for each run, oldest first"}
+    >
       <div class="slot-lines">
         {toLines(slots).map((line, i) => {
           const start = moment(line[0]?.start ?? "");

@@ -1,10 +1,10 @@
 import { api, type Pipeline, type RunDetail } from "../../api";
-import { bytes, moment, number, period } from "../../lib/format";
+import { bytes, count, moment, number, period } from "../../lib/format";
 import { useResource } from "../../lib/resource";
 import { MAIN, to } from "../../lib/routes";
 import { Empty, Loaded, Notice } from "../../ui/feedback";
 import { Icon } from "../../ui/icon";
-import { Card, Facts, Page } from "../../ui/page";
+import { Card, Facts, Page, Properties } from "../../ui/page";
 import { QueryPreview } from "../../ui/query-preview";
 import { Status } from "../../ui/status";
 import { Relative } from "../../ui/time";
@@ -23,7 +23,7 @@ function Actions({ run, pipeline }: { run: RunDetail; pipeline: Pipeline }) {
     <>
       <PauseButton pipeline={pipeline} />
       <BackfillButton pipeline={pipeline} />
-      <RecrawlButton name={run.pipeline} slot={run.slot} />
+      {!pipeline.follows_log && <RecrawlButton name={run.pipeline} slot={run.slot} />}
       {RESUMABLE.includes(run.status) && (
         <RunButton name={run.pipeline} slot={run.slot} class="primary">
           <Icon name="retry" />
@@ -92,6 +92,22 @@ function Summary({ run }: { run: RunDetail }) {
   );
 }
 
+function Related({ run: { related } }: { run: RunDetail }) {
+  if (related.length === 0) return null;
+  return (
+    <Card title="From the same crawl">
+      <Properties
+        of={related.map(({ pipeline, run_id, rows }) => [
+          pipeline,
+          <a key={run_id} href={to.run(run_id)}>
+            {rows === null ? "Its run" : count(rows, "row")}
+          </a>,
+        ])}
+      />
+    </Card>
+  );
+}
+
 function Rejects({ run: { rejects, rejects_sql: query, status } }: { run: RunDetail }) {
   if (!rejects || !query) return null;
   if (status !== "done") {
@@ -136,6 +152,7 @@ export function RunView({ id }: { id: string }) {
             {pipeline && <Staleness run={run} pipeline={pipeline} />}
             <Stages stages={run.stages} />
             <Summary run={run} />
+            <Related run={run} />
             {run.checks.length > 0 && <Checks checks={run.checks} />}
             <Rejects run={run} />
             <Log attempts={run.attempts} />
