@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import engines
 import pytest
+from following import Followed
 from harness import Lake
 from java_clients import Java
 from lake_parts import StackLake
@@ -46,6 +47,14 @@ def source_postgres():
     settings = {"wal_level": "logical", "max_replication_slots": "200", "fsync": "off"}
     with start_postgres(settings=settings) as server:
         yield server
+
+
+@pytest.fixture
+def live(lake, source_postgres):
+    """An empty database, and a file that follows its log. A slot's name is one for the whole server."""
+    followed = Followed(lake, source_postgres)
+    yield followed
+    followed.drop_slots()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ usage: ./dev soak [PART...] [--seed=N] [--schedules=N] [--sequences=N] [--kills=
   sequences    10,000 random sequences of a user's commands and edits, against a model
   kills        1,000 real kill -9s of the binary, at random moments
   restarts     50 restarts of PostgreSQL under two servers, at random moments
+  pgbench      200 kill -9s of a run that follows pgbench's tables, and 10 restarts of their PostgreSQL
   backups      20 backups of a busy lake, each restored: on a folder with SQLite, and on S3 with PostgreSQL
   mutations    take safeguards out of a copy of the source, and see the simulation catch each
   sanitizers   the tests under ASan, UBSan and TSan
@@ -38,6 +39,21 @@ soak_restarts() {
     python_module pytest --numprocesses=0 --capture=no tests/stack/test_restarts.py
 }
 
+soak_pgbench() {
+  local option kills=200 restarts=10 seed=0
+  for option; do
+    case $option in
+      --kills=*) kills=${option#*=} ;;
+      --restarts=*) restarts=${option#*=} ;;
+      --seed=*) seed=${option#*=} ;;
+    esac
+  done
+  build tarn
+  stack_environments
+  TARN_TEST_KILLS=$kills TARN_TEST_RESTARTS=$restarts TARN_TEST_SEED=$seed \
+    python_module pytest --numprocesses=0 --capture=no tests/stack/test_pgbench.py
+}
+
 soak_backups() {
   local options=(--numprocesses=0 --capture=no --backups=20 -k backups_taken)
   build tarn
@@ -50,18 +66,19 @@ soak() {
   local argument part parts=() options=()
   for argument; do
     case $argument in
-      schedules | sequences | kills | restarts | backups | mutations | sanitizers) parts+=("$argument") ;;
+      schedules | sequences | kills | restarts | pgbench | backups | mutations | sanitizers) parts+=("$argument") ;;
       --seed=* | --schedules=* | --sequences=* | --kills=*) options+=("$argument") ;;
       --restarts=*) ;;
       --help | -h) soak_usage; return ;;
       *) soak_usage >&2; return 2 ;;
     esac
   done
-  ((${#parts[@]})) || parts=(schedules sequences kills restarts backups mutations sanitizers)
+  ((${#parts[@]})) || parts=(schedules sequences kills restarts pgbench backups mutations sanitizers)
   for part in "${parts[@]}"; do
     case $part in
       sanitizers) sanitizers ;;
       restarts) soak_restarts "$@" ;;
+      pgbench) soak_pgbench "$@" ;;
       sequences) build tarn_model; soak_test sequences "${options[@]}" ;;
       kills) build tarn; soak_test kills "${options[@]}" ;;
       backups) soak_backups ;;

@@ -9,7 +9,10 @@ namespace {
 
 class HistoryRule final : public Rule {
  public:
-  explicit HistoryRule(const Fold& fold) : has_order_(!fold.table.order_by.empty()), is_late_(fold.is_late) {}
+  explicit HistoryRule(const Fold& fold)
+      : has_order_(!fold.table.order_by.empty()),
+        is_late_(fold.is_late),
+        follows_log_(fold.table.follows_log) {}
 
   void start(const Events& events, std::span<const Event> stored) override {
     events_ = &events;
@@ -120,8 +123,8 @@ class HistoryRule final : public Rule {
     if (!line_.empty() && line_.back().kind == EventKind::kStoredUnranked) return;
     tombstone.from = slot.start;
     if (!line_.empty() && line_.back().from >= slot.start) {
-      if (layout().time_column.empty()) {
-        line_.pop_back();  // it came in the same crawl
+      if (layout().time_column.empty() || (follows_log_ && line_.back().from == slot.start)) {
+        line_.pop_back();  // it came in the same crawl, or the same transaction
       } else {
         tombstone.from = std::max(std::optional(slot.end), line_.back().from);
       }
@@ -131,6 +134,7 @@ class HistoryRule final : public Rule {
 
   const bool has_order_;
   const bool is_late_;
+  const bool follows_log_;
   const Events* events_ = nullptr;
   std::vector<Entry> line_;  // versions and tombstones, in the order of their starts
   bool needs_later_crawls_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <thread>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -30,6 +31,17 @@ Status check_key(const TableCrawl& crawl, const LoggedTable& table) {
   for (const std::string& name : key) {
     if (!crawl.relation.find(name))
       return fail(ErrorKind::kUsage, "its key has `{}`, which is no column that is read", excerpt(name));
+  }
+  const auto is_in_key = [&](const std::string& name) { return std::ranges::contains(key, name); };
+  const auto covers = [&](const std::vector<std::string>& other) {
+    return !other.empty() && std::ranges::all_of(other, is_in_key);
+  };
+  if (table.obstacle.empty() && !covers(table.identity) &&
+      std::ranges::any_of(table.deferrable_keys, covers)) {
+    return fail(
+        ErrorKind::kUsage,
+        "its key can be deferred, so two rows may share it within a transaction, and one of them would "
+        "be lost; remove table.key");
   }
   if (!table.obstacle.empty() || table.has_old_rows || std::ranges::is_permutation(key, table.identity))
     return {};
@@ -66,9 +78,10 @@ class Capture {
       if (copies && round >= kMostRounds)
         return fail(ErrorKind::kTransient, "the tables keep being altered while they are read; run it again");
       if (copies) end = std::max(end, TRY(copy_tables()));
-      const bool has_looked_ahead = TRY(read_changes(end));
-      if (has_looked_ahead && round < kMostRounds / 2) {
+      TRY(read_changes(end));
+      if (std::ranges::any_of(tables_, &Followed::has_looked_ahead) && round < kMostRounds / 2) {
         end = TRY(end_of_log(session_));
+        has_copied_ = false;  // as of that place
       } else if (extraction_.is_trial || (!copies && std::ranges::none_of(tables_, needs_copy))) {
         break;
       }
@@ -79,6 +92,12 @@ class Capture {
 
  private:
   static bool needs_copy(const Followed& table) { return !table.doubt.empty(); }
+
+  // The rows of a view or a foreign table do not say when they were written.
+  static Result<bool> is_unchanged(Postgres& database, const Followed& table) {
+    if (const char kind = table.table.described.kind; kind == 'v' || kind == 'f') return false;
+    return database.is_unchanged({table.crawl->relation}, table.shape->rows, table.shape->receipt);
+  }
 
   Status find_position() {
     const auto before = extraction_.previous ? TRY(LogPosition::of(*extraction_.previous)) : std::nullopt;
@@ -111,7 +130,7 @@ class Capture {
     const auto claimed = TRY(LogPosition::of(extraction_.folder));
     const bool is_own = claimed && claimed->owns_slot && claimed->slot == position_.slot &&
                         claimed->cluster == position_.cluster;
-    auto slot = TRY(SlotState::read(session_, position_.slot));
+    auto slot = is_own ? TRY(await_slot()) : TRY(SlotState::read(session_, position_.slot));
     if (slot && is_own && !slot->unusable.empty()) {
       TRY(drop_slot(session_, position_.slot));
       slot.reset();
@@ -129,6 +148,17 @@ class Capture {
     has_slot_ = slot.has_value();
     slot_start_ = slot ? slot->confirmed : 0;
     return position_.claim(extraction_.folder);
+  }
+
+  // The server may still be making it for an attempt that has died, and then keeps it or not.
+  Result<std::optional<SlotState>> await_slot() {
+    constexpr int kLooksOnceMade = 100;
+    for (int looks = 0, once_made = 0;; ++looks) {
+      auto slot = TRY(SlotState::read(session_, position_.slot));
+      if (!slot || !slot->is_active || (slot->confirmed != 0 && ++once_made == kLooksOnceMade)) return slot;
+      if (looks == 0 && slot->confirmed == 0) log::info("{}", kAwaitsWriters);
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
   }
 
   // The publication comes before any slot, since changes from before it cannot be read.
@@ -169,8 +199,7 @@ class Capture {
       return table.crawl->previous ? "its changes have not been followed all along" : "it is new";
     const TableCrawl& crawl = *table.crawl;
     Shape now = Shape::of(table.table, crawl.relation);
-    if (std::string why = TRY(why_copy_again(session_, *table.shape, now, table.table)); !why.empty())
-      return why;
+    if (std::string why = why_copy_again(*table.shape, now, table.table); !why.empty()) return why;
     const bool is_copied = !table.table.obstacle.empty();
     for (const std::string& column : now.columns) {
       if (table.shape->columns.contains(column)) continue;
@@ -182,9 +211,14 @@ class Capture {
           return strangers_.contains(oid) && !table.shape->partitions.contains(oid);
         }))
       return "it has a new partition";
-    if (is_copied && !has_copied_ &&
-        !TRY(database_->is_unchanged({crawl.relation}, table.shape->rows, table.shape->receipt)))
-      return table.table.obstacle;
+    if (is_copied && !has_copied_) {
+      // A commit is in the log before queries see it.
+      table.open_writers = TRY(open_writers(session_, table.table));
+      if (!TRY(is_unchanged(*database_, table))) return table.table.obstacle;
+    }
+    table.has_new_labels |= std::ranges::any_of(now.marks, [&](const std::string& mark) {
+      return mark.starts_with("label") && !table.shape->marks.contains(mark);
+    });
     std::tie(now.has_unfit_values, now.receipt, now.rows) =
         std::tie(table.shape->has_unfit_values, table.shape->receipt, table.shape->rows);
     table.shape = std::move(now);
@@ -211,10 +245,9 @@ class Capture {
     std::vector<Followed*> copied;
     for (Followed& table : tables_) {
       // One that is not in the log must keep up with those that are.
-      if (!needs_copy(table) && !table.table.obstacle.empty() &&
-          !TRY(snapshot->is_unchanged({table.crawl->relation}, table.shape->rows, table.shape->receipt))) {
+      if (!needs_copy(table) && !table.table.obstacle.empty() && !TRY(is_unchanged(*snapshot, table)))
         table.doubt = table.table.obstacle;
-      }
+      table.open_writers.clear();
       if (!needs_copy(table)) continue;
       TRY(adopt(table, found));
       TRY(add_copy(copier, table, place));
@@ -246,6 +279,7 @@ class Capture {
     }
     table.doubt.clear();
     table.new_columns.clear();
+    table.has_ever_looked_ahead = false;
     table.shape = Shape::of(table.table, crawl.relation);
     crawl.landed = {};
     crawl.manifest.truncations.clear();
@@ -259,8 +293,7 @@ class Capture {
     return {};
   }
 
-  // Returns ChangeWriter::has_looked_ahead().
-  Result<bool> read_changes(Lsn end) {
+  Status read_changes(Lsn end) {
     LogRange range{position_.slot, position_.publication, end, std::max(end, position_.place)};
     const auto is_read = [](const Followed& table) {
       return table.table.obstacle.empty() && !needs_copy(table);
@@ -274,7 +307,18 @@ class Capture {
     for (Followed& table : std::views::filter(tables_, is_read)) table.from = position_.place;
     strangers_.insert_range(writer.strangers());
     has_read_ = true;
-    return writer.has_looked_ahead();
+    return {};
+  }
+
+  static void warn_of_later_values(const Followed& table) {
+    const bool is_lasting = table.has_ever_looked_ahead && table.crawl->selection.keeps_past;
+    if (!is_lasting && !table.has_looked_ahead) return;
+    log::warn(
+        "{}: the log lacks large values of rows that have changed again since, so {} may have a later value, "
+        "or "
+        "null; to prevent that, run: ALTER TABLE {} REPLICA IDENTITY FULL;",
+        table.crawl->manifest.pipeline, is_lasting ? "their earlier versions" : "until the next run they",
+        printable(qualified(table.crawl->selection.table)));
   }
 
   void finish(raw::Manifest& manifest) {
@@ -284,6 +328,7 @@ class Capture {
       // A trial makes no copy, and only says that one is due.
       if (needs_copy(table)) crawl.manifest.copied_at = extraction_.clock().now();
       if (!table.shape) continue;
+      warn_of_later_values(table);
       table.shape->has_unfit_values |= crawl.landed.unfit_rows > 0;
       crawl.manifest.cursor_field = kLogField;
       crawl.manifest.position = table.shape->text();

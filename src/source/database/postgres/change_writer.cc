@@ -48,6 +48,16 @@ class ChangeWriter::Table {
   // kUnfitColumn is written whole, so once it is in use, every row must be.
   bool takes_partial_rows() const { return takes_partial_rows_ && !rows_.has_had_unfit(); }
 
+  bool knows_labels(const std::vector<Value>& row) const {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const auto labels = followed.table.labels.find(columns[i].name);
+      if (labels != followed.table.labels.end() && row[i].kind == Kind::kText &&
+          !labels->second.contains(std::string(row[i].text)))
+        return false;
+    }
+    return true;
+  }
+
   // Returns about how many bytes it takes.
   Result<std::size_t> put(const std::vector<Value>& row, Timestamp time, bool is_delete) {
     const std::size_t count = columns.size();
@@ -102,6 +112,8 @@ class ChangeWriter::Table {
 ChangeWriter::ChangeWriter(const Extraction& extraction, Session& session, std::span<Followed> tables)
     : session_(session) {
   for (Followed& followed : tables) {
+    followed.has_looked_ahead = false;
+    for (const std::uint32_t id : followed.open_writers) open_writers_.emplace(id, &followed);
     if (!followed.table.obstacle.empty() || !followed.doubt.empty()) continue;
     Table* table = tables_.emplace_back(std::make_unique<Table>(extraction, followed)).get();
     routes_[followed.table.described.oid].table = table;
@@ -116,17 +128,27 @@ void ChangeWriter::name_columns(Oid table, const std::vector<std::string>& names
   if (!routes_.contains(table)) return;
   Route& route = routes_.at(table);
   route.places.clear();
-  route.lacks_column = false;
-  route.has_same_key = std::ranges::is_permutation(identity, route.table->followed.crawl->selection.key);
+  const Followed& followed = route.table->followed;
+  // A name that is gone may be what a new column was called.
+  route.lacks_column =
+      !followed.new_columns.empty() && !std::ranges::all_of(names, [&](const std::string& name) {
+        return followed.table.described.attributes.contains(name);
+      });
+  // A root with REPLICA IDENTITY FULL marks every column, and yet its partitions send only their key.
+  const bool is_root = table == followed.table.described.oid && followed.table.described.kind == 'p';
+  route.has_same_key = std::ranges::is_permutation(
+      is_root && identity == names ? followed.table.identity : identity, followed.crawl->selection.key);
   for (const Column& column : route.table->columns) {
     const auto found = std::ranges::find(names, column.name);
     route.places.push_back(found == names.end() ? -1 : static_cast<int>(found - names.begin()));
-    route.lacks_column |= found == names.end() && !route.table->followed.new_columns.contains(column.name);
+    route.lacks_column |= found == names.end() && !followed.new_columns.contains(column.name);
   }
 }
 
 // Null if the change is not to be landed.
 ChangeWriter::Route* ChangeWriter::route_to(Oid table, const Transaction& transaction) {
+  for (auto [writer, end] = open_writers_.equal_range(transaction.id); writer != end; ++writer)
+    writer->second->doubt = writer->second->table.obstacle;
   const auto found = routes_.find(table);
   if (found == routes_.end()) return strangers_.insert(table), nullptr;
   const Followed& followed = found->second.table->followed;
@@ -151,6 +173,10 @@ Status ChangeWriter::apply(const Transaction& transaction, const Change& change)
   };
   select(change.old_row, old_row_);
   select(change.new_row, new_row_);
+  if (table.followed.has_new_labels && !table.knows_labels(new_row_)) {
+    table.followed.doubt = "one of its types has been altered";
+    return {};
+  }
 
   // A large value that an update has left alone is in the old row, if that has it.
   for (std::size_t i = 0; has_old_row && i < new_row_.size(); ++i) {
@@ -195,7 +221,7 @@ Status ChangeWriter::look_up(const Transaction& transaction, Table& table) {
   if (!found) table.followed.doubt = "a large value could not be looked up";
   looked_up_ =
       found && !found->empty() ? std::move(found->front()) : Row{decltype(Row::values)(values.size())};
-  has_looked_ahead_ |= looked_up_.text(0) != id;
+  if (looked_up_.text(0) != id) table.followed.has_looked_ahead = table.followed.has_ever_looked_ahead = true;
   for (auto next = looked_up_.values.begin(); Value& value : new_row_) {
     if (is_left_out(value)) value = *++next ? Value{Kind::kText, **next} : Value();
   }

@@ -15,10 +15,16 @@ namespace tarn::database::postgres {
 struct Followed {
   TableCrawl* crawl = nullptr;
   LoggedTable table;
-  std::optional<Shape> shape;               // that its rows so far have; none until it has been copied
-  Lsn from = 0;                             // the changes before this are in those rows
-  std::string doubt;                        // why the log has not been enough, if it has not
-  std::set<std::string> new_columns;        // since `from`, so that earlier changes lack them
+  std::optional<Shape> shape;         // that its rows so far have; none until it has been copied
+  Lsn from = 0;                       // the changes before this are in those rows
+  std::string doubt;                  // why the log has not been enough, if it has not
+  std::set<std::string> new_columns;  // since `from`, so that earlier changes lack them
+  bool has_new_labels = false;        // likewise, so that changes may have them under an earlier name
+  // A value was looked up in a row that had changed again. It is right once the log has been read up to now.
+  bool has_looked_ahead = false;  // in the last reading
+  bool has_ever_looked_ahead = false;
+  // Of one that is not in the log, and has seemed unchanged: it has changed if the log has one of these.
+  std::set<std::uint32_t> open_writers;
   std::vector<std::string> unsent_columns;  // that would be selected, if the log had them
 };
 
@@ -36,8 +42,6 @@ class ChangeWriter final : public ChangeSink {
   // Adds the pages to each table's crawl.
   Status finish();
 
-  // A value was looked up in a row that had changed again. It is right once the log has been read up to now.
-  bool has_looked_ahead() const { return has_looked_ahead_; }
   // Those whose changes were passed over, as no table was known to have them.
   const std::set<Oid>& strangers() const { return strangers_; }
 
@@ -58,11 +62,11 @@ class ChangeWriter final : public ChangeSink {
   std::vector<std::unique_ptr<Table>> tables_;
   std::unordered_map<Oid, Route> routes_;
   std::set<Oid> strangers_;
+  std::multimap<std::uint32_t, Followed*> open_writers_;
   std::vector<Value> old_row_, new_row_;  // in the selected columns
   Row looked_up_;
   std::uint32_t visible_ = 0;  // the last transaction that queries are known to see
   std::size_t bytes_since_check_ = 0;
-  bool has_looked_ahead_ = false;
 };
 
 }  // namespace tarn::database::postgres

@@ -105,15 +105,20 @@ Result<std::optional<SlotState>> SlotState::read(Session& session, const std::st
              CASE WHEN database IS DISTINCT FROM current_database() OR plugin <> 'pgoutput'
                   THEN 'is not one of pgoutput in this database'
                   WHEN wal_status = 'lost' OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL
-                  THEN 'has been given up by the server' || coalesce(' (' || (to_jsonb(s)->>'invalidation_reason') || ')', '') END
+                  THEN 'has been given up by the server' || coalesce(' (' || (to_jsonb(s)->>'invalidation_reason') || ')', '') END,
+             active
       FROM pg_replication_slots s,
            coalesce(CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() END, pg_last_wal_replay_lsn()) e
       WHERE slot_name = $1)sql",
                                                   {slot}));
   if (rows.empty()) return std::nullopt;
   const Row& row = rows[0];
-  return SlotState{parse_lsn(row.text(0)), parse_lsn(row.text(1)), row.integer(2),
-                   row.values[3] ? std::optional(row.integer(3)) : std::nullopt, row.text(4)};
+  return SlotState{parse_lsn(row.text(0)),
+                   parse_lsn(row.text(1)),
+                   row.integer(2),
+                   row.values[3] ? std::optional(row.integer(3)) : std::nullopt,
+                   row.text(4),
+                   row.is_true(5)};
 }
 
 Result<std::string> find_gap(Session& session, Session& replication, const Server& server,

@@ -54,6 +54,7 @@ struct SlotState {
   std::int64_t held_bytes = 0;
   std::optional<std::int64_t> room_bytes;  // before the server gives the slot up
   std::string unusable;                    // why, if it is
+  bool is_active = false;                  // a process of the server reads it, or is making it
 
   // None if there is no such slot.
   static Result<std::optional<SlotState>> read(Session& session, const std::string& slot);

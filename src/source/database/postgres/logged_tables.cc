@@ -41,7 +41,9 @@ Status read_identities(Session& session, const std::string& oids, LoggedTables& 
               FROM pg_index i, unnest(i.indkey) WITH ORDINALITY k(number, place), pg_attribute a
               WHERE i.indrelid = c.oid AND i.indisvalid AND k.place <= i.indnkeyatts AND a.attrelid = c.oid AND a.attnum = k.number
                 AND CASE WHEN c.relreplident = 'i' THEN i.indisreplident ELSE i.indisprimary AND i.indimmediate END),
-             n.nspname, c.relname
+             n.nspname, c.relname, c.relnatts,
+             (SELECT json_agg(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (conkey)))
+              FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('p', 'u') AND condeferrable)
       FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
       LATERAL (SELECT CASE WHEN c.relkind <> 'p' THEN c.relreplident
                            WHEN c.relreplident IN ('d', 'f') AND bool_and(l.relreplident IN ('d', 'f')) IS NOT FALSE THEN 'd' ELSE 'n' END,
@@ -53,6 +55,8 @@ Status read_identities(Session& session, const std::string& oids, LoggedTables& 
     LoggedTable& table = *by_oid.at(row.integer(0));
     table.is_owned = row.is_true(1);
     table.identity = names_in(row.text(5));
+    table.last_attribute = static_cast<int>(row.integer(8));
+    parse_json(row.text(9)).value_or(Json::array()).get_to(table.deferrable_keys);
     table.has_old_rows = row.is_true(4);
     table.obstacle =
         find_obstacle({row.text(6), row.text(7)}, table, row.text(2)[0], row.is_true(3), session.version());
@@ -65,18 +69,31 @@ Status read_identities(Session& session, const std::string& oids, LoggedTables& 
   return {};
 }
 
-// Attaching, detaching and truncating a partition may all leave no trace in the log.
+// Attaching, detaching and truncating a partition may all leave no trace in the log. Attaching a table writes
+// the catalog's row of each of its columns anew, but not that of its ctid.
 Status read_partitions(Session& session, const std::string& oids, const ByOid& by_oid) {
   for (const Row& row : TRY(session.query(R"sql(
-      SELECT c.oid, l.oid, format('%I.%I', n.nspname, l.relname), pg_relation_size(l.oid) = 0,
-             CASE WHEN t.xmin = i.xmin THEN i.xmin END, concat_ws(' ', 'partition', l.oid, l.relfilenode, i.xmin)
-      FROM pg_class c, pg_partition_tree(c.oid) p JOIN pg_class l ON l.oid = p.relid
-      JOIN pg_namespace n ON n.oid = l.relnamespace JOIN pg_inherits i ON i.inhrelid = l.oid JOIN pg_type t ON t.oid = l.reltype
+      SELECT c.oid, l.oid, concat_ws(' ', 'partition', l.oid, l.relfilenode, i.xmin),
+             l.relfilenode IN (0, l.oid) AND (
+               NOT EXISTS (SELECT FROM pg_partition_tree(l.oid) WHERE pg_relation_size(relid) > 0) OR
+               EXISTS (SELECT FROM pg_attribute a JOIN pg_attribute own USING (attrelid)
+                       WHERE attrelid = l.oid AND a.attnum > 0 AND own.attname = 'ctid' AND a.xmin = own.xmin AND a.cmin = own.cmin))
+      FROM pg_class c, pg_partition_tree(c.oid) p JOIN pg_class l ON l.oid = p.relid JOIN pg_inherits i ON i.inhrelid = l.oid
       WHERE c.oid = ANY ($1::oid[]) AND c.relkind = 'p' AND p.level > 0)sql",
                                           {oids}))) {
     LoggedTable& table = *by_oid.at(row.integer(0));
-    table.partitions[static_cast<Oid>(row.integer(1))] = {row.text(2), row.is_true(3), row.text(4)};
-    table.marks.insert(row.text(5));
+    table.partitions[static_cast<Oid>(row.integer(1))] = {row.is_true(3)};
+    table.marks.insert(row.text(2));
+  }
+  return {};
+}
+
+Status read_labels(Session& session, const std::string& oids, const ByOid& by_oid) {
+  for (const Row& row :
+       TRY(session.query("SELECT attrelid, attname, enumlabel FROM pg_attribute JOIN pg_enum "
+                         "ON enumtypid = atttypid WHERE attrelid = ANY ($1::oid[])",
+                         {oids}))) {
+    by_oid.at(row.integer(0))->labels[row.text(1)].insert(row.text(2));
   }
   return {};
 }
@@ -102,22 +119,34 @@ Status read_type_marks(Session& session, const std::string& oids, const ByOid& b
 // A table that has left the publication and come back has missed changes, and has another row there.
 Status read_membership(Session& session, const std::string& oids, const LogPosition& position,
                        const ByOid& by_oid) {
-  for (const Row& row : TRY(session.query(R"sql(
+  const char* schemas =
+      session.version() >= 15 ? "pg_publication_namespace" : "(SELECT 0, 0, 0) none(oid, pnpubid, pnnspid)";
+  for (const Row& row : TRY(session.query(fmt::format(R"sql(
       WITH listed AS MATERIALIZED (
         SELECT c.oid, to_jsonb(t) AS facts FROM pg_publication_tables t
         JOIN pg_namespace n ON n.nspname = t.schemaname JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
         WHERE t.pubname = $2)
-      SELECT c.oid, concat_ws(' ', 'publication', p.oid, p.xmin, r.oid),
+      SELECT c.oid, concat_ws(' ', 'publication', p.oid, p.xmin, (
+               SELECT string_agg(entry::text, ' ' ORDER BY entry) FROM (
+                 SELECT oid FROM pg_publication_rel WHERE prpubid = p.oid AND prrelid = ANY (kin) UNION
+                 SELECT oid FROM {} WHERE pnpubid = p.oid
+                   AND pnnspid IN (SELECT relnamespace FROM pg_class WHERE oid = ANY (kin))) entries(entry))),
              r.oid IS NOT NULL OR c.oid IN (SELECT oid FROM listed) OR (c.relkind = 'p' AND (
                SELECT coalesce(bool_and(relid::oid IN (SELECT oid FROM listed)), p.puballtables) FROM pg_partition_tree(c.oid) WHERE isleaf)),
              (SELECT json_agg(facts) FROM listed
-              WHERE oid = c.oid OR (c.relkind = 'p' AND oid IN (SELECT relid FROM pg_partition_tree(c.oid))))
+              WHERE oid = c.oid OR (c.relkind = 'p' AND oid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
+             p.pubviaroot AND EXISTS (SELECT FROM listed JOIN pg_partition_ancestors(c.oid) ON relid = oid WHERE oid <> c.oid)
       FROM pg_class c JOIN pg_publication p ON p.pubname = $2
-      LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = c.oid
+      LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = c.oid,
+      array_prepend(c.oid, ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) UNION
+                                 SELECT relid FROM pg_partition_ancestors(c.oid))) kin
       WHERE c.oid = ANY ($1::oid[]))sql",
+                                                      schemas),
                                           {oids, position.publication}))) {
     LoggedTable& table = *by_oid.at(row.integer(0));
     table.is_published = row.is_true(2);
+    if (table.obstacle.empty() && row.is_true(4))
+      table.obstacle = "its publication sends its changes as those of the partitioned table; follow that one";
     if (!table.obstacle.empty()) continue;
     table.marks.insert(row.text(1));
     for (const Json& facts : parse_json(row.text(3)).value_or(Json::array())) {
@@ -156,6 +185,7 @@ Result<LoggedTables> describe_for_log(Session& session, std::span<const TableRef
   }
   TRY(read_identities(session, oids, logged, by_oid));
   TRY(read_partitions(session, oids, by_oid));
+  TRY(read_labels(session, oids, by_oid));
   TRY(read_type_marks(session, oids, by_oid));
   TRY(read_membership(session, oids, position, by_oid));
   return logged;
@@ -163,12 +193,11 @@ Result<LoggedTables> describe_for_log(Session& session, std::span<const TableRef
 
 Shape Shape::of(const LoggedTable& table, const Relation& selected) {
   Shape shape{.marks = table.marks,
+              .last_attribute = table.last_attribute,
               .files = table.described.relation.version,
               .definition = table.described.definition,
               .partitions = {std::from_range, std::views::keys(table.partitions)}};
   shape.marks.insert(table.obstacle.empty() ? "logged" : "copied");
-  for (const Attribute& attribute : std::views::values(table.described.attributes))
-    shape.last_attribute = std::max(shape.last_attribute, attribute.number);
   for (const Column& column : selected.columns) {
     shape.columns.insert(column.name);
     shape.marks.insert(fmt::format("column {} {} {} {}", table.described.attributes.at(column.name).number,
@@ -197,8 +226,7 @@ std::string Shape::text() const {
                {"rows", rows}});
 }
 
-Result<std::string> why_copy_again(Session& session, const Shape& before, const Shape& now,
-                                   const LoggedTable& table) {
+std::string why_copy_again(const Shape& before, const Shape& now, const LoggedTable& table) {
   for (const std::string& mark : before.marks) {
     if (now.marks.contains(mark)) continue;
     if (mark.starts_with("column"))
@@ -212,22 +240,33 @@ Result<std::string> why_copy_again(Session& session, const Shape& before, const 
   // VACUUM FULL and TRUNCATE change only the files, and most DDL only the definition.
   if (now.partitions.empty() && now.files != before.files && now.definition != before.definition)
     return "it has been rewritten";
+  const auto is_new = [&](const Attribute& attribute) { return attribute.number > before.last_attribute; };
+  // The log's values for a name may be those of a column that has come and gone.
+  const bool some_are_gone = std::ranges::count_if(std::views::values(table.described.attributes), is_new) <
+                             now.last_attribute - before.last_attribute;
   for (const std::string& column : now.columns) {
     const Attribute& attribute = table.described.attributes.at(column);
-    if (!before.columns.contains(column) &&
-        (attribute.has_filler || attribute.number <= before.last_attribute))
+    if (!before.columns.contains(column) && (attribute.has_filler || !is_new(attribute) || some_are_gone))
       return fmt::format("the new column `{}` has values that are not in the log", excerpt(column));
   }
   for (const auto& [oid, partition] : table.partitions) {
-    if (before.partitions.contains(oid) || partition.is_empty) continue;
-    const auto filled = partition.attached_by.empty()
-                            ? Result<std::vector<Row>>(std::vector<Row>(1))
-                            : session.query(fmt::format("SELECT FROM {} WHERE xmin = '{}' LIMIT 1",
-                                                        partition.name, partition.attached_by));
-    if (failed_with(filled, ErrorKind::kTransient)) TRY(filled);
-    if (!filled || !filled->empty()) return "a partition has been attached with its rows";
+    if (!before.partitions.contains(oid) && !partition.is_all_in_log)
+      return "a new partition may have other rows than the log has told";
   }
   return "";
+}
+
+Result<std::set<std::uint32_t>> open_writers(Session& session, const LoggedTable& table) {
+  std::set<std::uint32_t> ids;
+  for (const Row& row : TRY(session.query(R"sql(
+      WITH locks AS MATERIALIZED (SELECT * FROM pg_locks WHERE granted)
+      SELECT own.transactionid FROM locks own JOIN locks held USING (virtualtransaction)
+      WHERE own.locktype = 'transactionid' AND held.mode IN ('RowExclusiveLock', 'AccessExclusiveLock')
+        AND (held.relation = $1 OR held.relation IN (SELECT relid FROM pg_partition_tree($1))))sql",
+                                          {std::to_string(table.described.oid)}))) {
+    ids.insert(static_cast<std::uint32_t>(row.integer(0)));
+  }
+  return ids;
 }
 
 }  // namespace tarn::database::postgres

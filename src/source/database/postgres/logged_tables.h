@@ -23,10 +23,13 @@ struct LoggedTable {
   bool is_owned = false;
   std::set<std::string> unsent_columns;  // that the log lacks
 
+  int last_attribute = 0;  // even if it has been dropped
+  // Those that may stand twice in the middle of a transaction.
+  std::vector<std::vector<std::string>> deferrable_keys;
+  std::map<std::string, std::set<std::string>> labels;  // of each column that is an enum
+
   struct Partition {
-    std::string name;  // in SQL
-    bool is_empty = false;
-    std::string attached_by;  // a transaction's id, if that has also created it
+    bool is_all_in_log = false;  // it has no rows, or has been a partition from its start
   };
   std::map<Oid, Partition> partitions;
 
@@ -61,7 +64,9 @@ struct Shape {
 };
 
 // Why the rows from the time of `before` are no longer right; empty if they are.
-Result<std::string> why_copy_again(Session& session, const Shape& before, const Shape& now,
-                                   const LoggedTable& table);
+std::string why_copy_again(const Shape& before, const Shape& now, const LoggedTable& table);
+
+// The ids of the transactions that may have written to it, and that queries do not see yet.
+Result<std::set<std::uint32_t>> open_writers(Session& session, const LoggedTable& table);
 
 }  // namespace tarn::database::postgres

@@ -209,8 +209,7 @@ Result<SlotSnapshot> create_slot(const std::string& url, const std::string& name
                   name.empty() ? fmt::format("tarn_copy_{} TEMPORARY", random_hex(12)) : quote_name(name),
                   can_fail_over ? "(SNAPSHOT 'export', FAILOVER)" : "EXPORT_SNAPSHOT");
   auto creating = std::async(std::launch::async, [&] { return session.query_one(command); });
-  if (creating.wait_for(3s) == std::future_status::timeout)
-    log::info("the copy begins once the transactions that are now writing in PostgreSQL have ended");
+  if (creating.wait_for(3s) == std::future_status::timeout) log::info("{}", kAwaitsWriters);
   const Row created = TRY(creating.get());
   return SlotSnapshot{std::move(session), created.text(2), parse_lsn(created.text(1))};
 }
@@ -248,7 +247,13 @@ Result<Lsn> end_of_log(Session& session) {
   const auto deadline = Steady::now() + 3 * std::chrono::milliseconds(now.integer(1));
   while (true) {
     const Lsn flushed = parse_lsn(TRY(session.query_one("SELECT pg_current_wal_flush_lsn()")).text(0));
-    if (flushed >= written || Steady::now() > deadline) return flushed;
+    if (flushed >= written) return flushed;
+    if (Steady::now() > deadline) {
+      // The end of a page is within a record, whose rest a reader would await until something commits. A
+      // transaction that has an id does, though it writes nothing.
+      if (flushed % now.integer(2) == 0) TRY(session.execute("SELECT pg_current_xact_id()"));
+      return flushed;
+    }
     std::this_thread::sleep_for(5ms);
   }
 }

@@ -24,6 +24,9 @@ struct SlotSnapshot {
   Lsn place = 0;
 };
 
+constexpr auto kAwaitsWriters =
+    "the copy begins once the transactions that are now writing in PostgreSQL have ended";
+
 // Waits until the transactions that are writing have ended. An empty name gives a temporary slot.
 Result<SlotSnapshot> create_slot(const std::string& url, const std::string& name);
 
