@@ -119,6 +119,9 @@ Result<std::string> RowJudge::verdict_sql(query::Connection& connection) {
                                             : std::nullopt;
                                }));
     when(fmt::format("({}) IS TRUE AND ({}\n) IS NOT FALSE", deletes, where_), Verdict::kDeleted);
+    // A log's delete has null for the row's values. It marks only a row that the table has.
+    if (table.follows_log && table.past == Past::kDeletedRows)
+      when(fmt::format("{} IS NOT NULL", kDeletedAtColumn), Verdict::kDeleted);
   }
   const std::string unchanged = table.unchanged.empty() ? "[]" : query::quote_name(kUnchangedColumn);
   const std::string fails = fmt::format("({}\n) IS NOT TRUE", where_);

@@ -171,15 +171,31 @@ def test_equal_rows_without_a_key_go_one_at_a_time(live):
     assert {row["_unfit"] for row in live.lake.rows("db.bag")} == {None, '{"day":"infinity"}'}
 
 
-@pytest.mark.parametrize("extra", ["add", "ignore"])
-def test_a_filtered_table_without_a_key(live, extra):
-    live.define(table={"where": "kept", "columns": {"n": "int", "twice": {"sql": "n * 2"}}, "extra": extra})
+def test_filtered_and_computed_rows_without_a_key(live):
+    columns = {"n": {"sql": "n * 2"}, "luck": {"sql": "random()"}}
+    bag = {"table": {"where": "kept", "columns": columns}}
+    live.define({"bag": bag, "prices": {"table": {"columns": {"n": columns["n"]}}}})
     live.run(
-        "CREATE TABLE bag (n int, kept bool); ALTER TABLE bag REPLICA IDENTITY FULL",
-        "INSERT INTO bag VALUES (1, true), (1, false), (2, true), (3, false)",
+        "CREATE TABLE bag (id int, n int, kept bool); ALTER TABLE bag REPLICA IDENTITY FULL",
+        "INSERT INTO bag VALUES (1, 1, true), (1, 1, false), (2, 2, true), (3, 3, false)",
+        "CREATE TABLE prices AS SELECT generate_series(1, 4) AS n; ALTER TABLE prices REPLICA IDENTITY FULL",
     )
-    live.follow("DELETE FROM bag WHERE n = 1 AND NOT kept; UPDATE bag SET kept = NOT kept WHERE n > 1")
-    assert sorted((row["n"], row["twice"]) for row in live.lake.rows("db.bag")) == [(1, 2), (3, 6)]
+    live.follow(
+        "DELETE FROM bag WHERE n = 1 AND NOT kept; UPDATE bag SET kept = NOT kept WHERE n > 1",
+        "DELETE FROM prices WHERE n = 3",
+    )
+    assert sorted((row["id"], row["n"]) for row in live.lake.rows("db.bag")) == [(1, 2), (3, 6)]
+    live.check("prices", "SELECT n * 2 AS n FROM prices")
+
+
+@pytest.mark.parametrize("deletes", ["hard", "soft"])
+def test_a_delete_is_not_filtered_by_the_values_that_it_lacks(live, deletes):
+    live.define(table={"where": "n IS NOT NULL", "deletes": deletes})
+    live.run(ITEMS)
+    live.follow("DELETE FROM items WHERE id = 1; UPDATE items SET n = NULL WHERE id = 2")
+    live.follow("DELETE FROM items WHERE id = 2")
+    found = {row["id"]: (row["n"], bool(row.get("_deleted_at"))) for row in live.lake.rows("db.items")}
+    assert found == {3: (0, False), 4: (0, False)} | ({1: (0, True)} if deletes == "soft" else {})
 
 
 @pytest.mark.parametrize(

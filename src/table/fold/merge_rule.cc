@@ -11,7 +11,9 @@ namespace {
 class MergeRule final : public Rule {
  public:
   explicit MergeRule(const Fold& fold)
-      : is_soft_(fold.table.past == Past::kDeletedRows), is_late_(fold.is_late) {}
+      : is_soft_(fold.table.past == Past::kDeletedRows),
+        is_late_(fold.is_late),
+        follows_log_(fold.table.follows_log) {}
 
   void start(const Events& events, std::span<const Event> stored) override {
     events_ = &events;
@@ -87,6 +89,8 @@ class MergeRule final : public Rule {
   void end_row(Event record, Slot slot) {
     tombstone_.reset();
     if (!is_soft_ || events_->kind(record) != EventKind::kDelete) return row_.reset();
+    // A log has told of every row before its delete, so this one was filtered out.
+    if (follows_log_ && !row_ && events_->time(record)) return;
     Entry deleted{.event = record, .ranked_as = record, .until = events_->time(record).value_or(slot.start)};
     if (row_) deleted.complete(*events_, *row_);
     if (row_ && row_->until) deleted.until = row_->until;
@@ -95,6 +99,7 @@ class MergeRule final : public Rule {
 
   const bool is_soft_;
   const bool is_late_;
+  const bool follows_log_;
   const Events* events_ = nullptr;
   std::optional<Entry> row_;
   std::optional<Entry> tombstone_;
