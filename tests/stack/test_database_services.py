@@ -168,8 +168,9 @@ def test_engines_read_every_type(sql_engine, lakes, source_postgres):
     row_type = lakes.open.iceberg(f"{name}.every").schema().as_struct()
     ours = lakes.open.iceberg(f"{name}.every").scan().to_arrow().to_pylist()
     theirs = sql_engine.rows(f"{name}.every")
-    ours, theirs = (
-        {(row["id"], key): repr(value) for row in rows for key, value in exact(row_type, row).items()}
-        for rows in (ours, theirs)
-    )
-    assert theirs == ours
+
+    def cells(rows):
+        rows = [exact(row_type, row) for row in rows]
+        return {(row["id"], name): repr(value) for row in rows for name, value in row.items()}
+
+    assert cells(theirs) == cells(ours)
