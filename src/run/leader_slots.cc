@@ -43,7 +43,8 @@ Result<std::optional<CrawlRecord>> last_published_from_log(const Lake& lake, con
 
 Status note_left_out(const Lake& lake, const Pipeline& leader, const CrawlRecord& crawl,
                      const std::vector<queue::StreamLink>& read) {
-  if (leader.follows_log()) return {};
+  // A log leaves no stream out, and ranges cannot be written down with numbers below zero.
+  if (leader.follows_log() || crawl.slot < Timestamp()) return {};
   const auto known = TRY(lake.runs.values_starting(left_out_key(leader.name + ".")));
   const std::int64_t slot = to_micros(crawl.slot);
   for (const std::string& name : lake.project.pipelines_of(leader.name)) {

@@ -221,6 +221,8 @@ class Assessment {
     if (!health_.is_paused_alone) {
       for (const Ranges::Range range : leader_->under_way.ranges()) under_way_.add(range);
     }
+    const auto last_led = TRY(lake_.runs.last_before(pipeline_.leader(), Timestamp::max()));
+    health_.was_passed_by = pipeline_.schedule && last_led && last_led->slot >= latest_.start;
     const auto newest = TRY(last_published(lake_, pipeline_));
     if (newest && health_.first_slot) {
       Ranges led;

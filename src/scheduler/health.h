@@ -80,6 +80,7 @@ struct Health {
   std::optional<Duration> lag;   // of `@every`
   bool is_behind = false;        // by more than allowed_lag(), which is all that `@every` can lack
   bool is_paused_alone = false;  // a stream that its leader leaves out
+  bool was_passed_by = false;    // a stream whose leader has crawled the latest slot, with it or without
   Ranges under_way;              // in microseconds; and the part of that which is running
   Ranges running;
   std::optional<Failure> failing;  // the newest failure, unless it is given up and a later run has succeeded

@@ -50,11 +50,13 @@ class Judge {
     judge_inputs();
     judge_lateness();
     if (log && !log->warning.empty()) add_apart(kLate, log->warning, command("run"));
-    // One outage is one alert. A stream's failure is recorded a moment before that of its leader's run.
+    // One outage is one alert. A stream can fail, or be found late, a moment before its leader.
     const Verdict* leader = health_.is_paused_alone ? nullptr : neighbours_.leader;
     for (Problem& problem : problems_ | std::views::drop(of_rows)) {
-      problem.is_told_by_leader =
-          leader && (!leader->is_ok() || (problem.kind == kFailing && !leader->health.running.empty()));
+      if (!leader) break;
+      const bool keeps_pace = health_.fresh_until >= leader->health.fresh_until;
+      problem.is_told_by_leader = !leader->is_ok() || (problem.kind == kLate && keeps_pace) ||
+                                  (problem.kind == kFailing && !leader->health.running.empty());
     }
     return std::move(problems_);
   }
@@ -99,9 +101,10 @@ class Judge {
     }
   }
 
-  // One command for all of a leader's streams.
+  // One command for all of a leader's streams, where its run would take them.
   std::string run_latest() const {
-    if (!neighbours_.leader || health_.is_paused_alone) return command("run");
+    const bool runs_alone = health_.is_paused_alone || (health_.was_passed_by && !pipeline_.follows_log());
+    if (!neighbours_.leader || runs_alone) return command("run");
     return fmt::format("tarn run {}{}", pipeline_.leader(),
                        neighbours_.has_dependents ? " --downstream" : "");
   }
