@@ -1,13 +1,15 @@
 """Turns pipeline files into DAGs."""
 
 import math
+import os
 import re
 from collections.abc import Collection
 from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any
+from urllib.parse import quote
 
-from airflow.sdk import DAG, BaseOperator, TaskGroup, chain
+from airflow.sdk import DAG, Asset, BaseOperator, TaskGroup, chain
 
 from tarn_airflow.project import Pipeline, Project
 from tarn_airflow.slots import slot_param
@@ -74,6 +76,9 @@ def _groups(pipelines: Collection[Pipeline]) -> dict[str, list[Pipeline]]:
         files.setdefault(pipeline.file, []).append(pipeline)
     groups: dict[str, list[Pipeline]] = {}
     for file, members in files.items():
+        if leaders := [one for one in members if one.is_leader]:
+            groups[file] = leaders  # Its runs are those of all its streams.
+            continue
         timings = [one.timing for one in members if not one.error]
         usual = max(timings, key=timings.count, default=None)
         for one in members:
@@ -115,20 +120,23 @@ def _tasks(
         arguments |= {"project": project, "pipeline": pipeline}
         # Tarn may make a stale result again under a new slot, and the later stages must be of that one.
         stages = [task for task in tasks if isinstance(task, RunStage)]
-        leader = (stages or tasks)[0].task_id if tasks else None
-        tasks.append(kind(task_id=task_id, slot_from=leader, **arguments))
+        first = (stages or tasks)[0].task_id if tasks else None
+        tasks.append(kind(task_id=task_id, slot_from=first, **arguments))
 
-    if pipeline.awaits_discovery:
+    if pipeline.awaits_discovery and not pipeline.is_leader:
         add(DiscoverStreams, "discover_streams")
         return tasks
-    if pipeline.timetable and inputs:
+    inputs = [one for one in inputs if one.name != pipeline.leader]
+    if pipeline.timetable and inputs and not pipeline.is_continuous:
         add(WaitForInputs, "wait_for_inputs", inputs=inputs)
     add(RunStage, "push_job", stage="crawl", flags=["--no-wait"])
     timeout = f"{math.ceil(crawl_timeout.total_seconds())}s"
     add(RunStage, "wait_for_completion", stage="crawl", flags=["--timeout", timeout])
     add(RunStage, "publish_nessie_signal", stage="signal")
-    if pipeline.has_table:
-        add(RunStage, "load", stage="load")
+    if pipeline.loads:
+        lake = quote(os.path.basename(project.folder))
+        outlets = [Asset(f"tarn://{lake}/{quote(table)}") for table in pipeline.tables]
+        add(RunStage, "load", stage="load", outlets=outlets)
     chain(*tasks)
     return tasks
 
@@ -144,7 +152,7 @@ def _dag_settings(members: list[Pipeline], options: dict[str, Any]) -> dict[str,
     settings["catchup"] = pipeline.catchup and settings["start_date"] is not None
     if pipeline.file != pipeline.name:
         settings["tags"].add(pipeline.file[:100])
-    if any(one.is_chain for one in members):
+    if any(one.is_chain or one.is_leader or one.is_continuous for one in members):
         settings["max_active_runs"] = 1
     if pipeline.paused:
         settings["is_paused_upon_creation"] = True

@@ -21,6 +21,13 @@ def reason_to_wait(project: Project, pipeline: Pipeline, start: datetime, source
     last = theirs.last_at_or_before(end - INSTANT)
     if source.start and last < source.start:
         return None
+    # Its runs do not tell: an idle stream has none, and those of `@every` have no slots to go by.
+    if source.leader or source.is_continuous:
+        [status] = project.report("status", source.name)["pipelines"]
+        needed = theirs.first_after(last) if not source.is_continuous else end + source.timetable.delay
+        if status["fresh_until"] and datetime.fromisoformat(status["fresh_until"]) >= needed:
+            return None
+        return f"it has not reached {needed.isoformat()}"
     first = min(theirs.last_at_or_before(start), last)
 
     runs = [(datetime.fromisoformat(run["slot"]), run["status"]) for run in project.call("runs", source.name)]

@@ -41,12 +41,20 @@ class Pipeline:
     start: datetime | None = None
     catchup: bool = False
     paused: bool = False
-    has_table: bool = True
+    loads: bool = True
+    tables: tuple[str, ...] = ()  # that its runs load; for a leader, those of its streams
     is_chain: bool = False  # each crawl goes on from the one before
     is_by_slot: bool = False
     parent: str | None = None
     inputs: tuple[str, ...] = ()
     awaits_discovery: bool = False  # it stands for a file whose source has not yet named its streams
+    leader: str | None = None  # the pipeline of its file, whose runs crawl and load it
+    is_leader: bool = False
+
+    @property
+    def is_continuous(self) -> bool:
+        """Its schedule is `@every`, whose slots only say when to look."""
+        return bool(self.timetable and self.timetable.schedule.period)
 
     @property
     def timing(self) -> tuple[object, ...]:
@@ -54,7 +62,7 @@ class Pipeline:
         return (self.timetable and self.timetable.serialize(), self.start, self.catchup, self.paused)
 
 
-def _pipeline(row: dict[str, Any]) -> Pipeline:
+def _pipeline(row: dict[str, Any], rows: list[dict[str, Any]]) -> Pipeline:
     name, file = row["pipeline"], row["file"]
     if not row["valid"]:
         return Pipeline(name, file, row["error"])
@@ -66,6 +74,7 @@ def _pipeline(row: dict[str, Any]) -> Pipeline:
             )
         except KeyError as error:  # Python may have an older list of time zones than Tarn.
             return Pipeline(name, file, str(error))
+    loaded = [one for one in rows if one.get("leader") == name] if row["is_leader"] else [row]
     return Pipeline(
         name,
         file,
@@ -74,12 +83,15 @@ def _pipeline(row: dict[str, Any]) -> Pipeline:
         start=datetime.fromisoformat(row["start"]) if row["start"] else None,
         catchup=row["catchup"],
         paused=row["paused"],
-        has_table=bool(row["table"]),
+        loads=bool(row["table"]) or row["is_leader"],
+        tables=tuple(sorted({one["table"] for one in loaded if one["table"]})),
         is_chain=row["incremental"] or row["source"] == "files",
         is_by_slot=row["by_slot"],
         parent=row["parent"] or None,
         inputs=tuple(row["inputs"]),
         awaits_discovery=row["awaits_discovery"],
+        leader=row["leader"],
+        is_leader=row["is_leader"],
     )
 
 
@@ -97,13 +109,17 @@ class Project:
 
     def pipelines(self) -> dict[str, Pipeline]:
         """Reads the files, and calls no source. Raises TarnError only if the whole project is broken."""
+        rows = self.report("validate")
+        return {row["pipeline"]: _pipeline(row, rows) for row in rows}
+
+    def report(self, *arguments: str) -> Any:
+        """As `call`, for a command that prints its findings and then fails if any is bad."""
         try:
-            rows = self.call("validate")
+            return self.call(*arguments)
         except TarnError as error:
             if not error.output:
                 raise
-            rows = json.loads(error.output)
-        return {row["pipeline"]: _pipeline(row) for row in rows}
+            return json.loads(error.output)
 
     def call(self, *arguments: str) -> Any:
         """Runs a command, logs its messages as they come, and returns the JSON that it printed."""

@@ -1,9 +1,10 @@
-"""Tarn's reading of a cron schedule, as in src/base/cron.cc.
+"""Tarn's reading of a schedule, as in src/base/cron.cc.
 
 Airflow's own differs where clocks change and where both day fields are set, and Tarn refuses a slot that is
 off its schedule. Asking the binary is no option, since this runs inside Airflow's scheduler.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from zoneinfo import ZoneInfo
 
 INSTANT = timedelta(microseconds=1)
 _DAY = timedelta(days=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = {"ms": "milliseconds", "s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 _SHORTHANDS = {
@@ -50,11 +53,23 @@ def _parse_field(text: str, first: int, last: int, words: tuple[str, ...] = ()) 
     return values
 
 
+def _parse_period(text: str) -> timedelta:
+    part = r"\s*([\d.]+)\s*(ms|[smhdw])"
+    parts = re.findall(part, text) if re.fullmatch(f"(?:{part})+", text) else []
+    period = sum((timedelta(**{_UNITS[unit]: float(number)}) for number, unit in parts), timedelta())
+    if not period or period.microseconds:
+        raise ValueError(f"@every takes a whole number of seconds, and at least 1s, not `{text.strip()}`")
+    return period
+
+
 class Schedule:
     """Its firing times cut time into slots with no gap and no overlap. All results are in UTC."""
 
     def __init__(self, cron: str, timezone: str = "UTC") -> None:
         text = cron.strip().lower()
+        self.period = _parse_period(text.removeprefix("@every")) if text.startswith("@every") else None
+        if self.period:
+            return
         fields = _SHORTHANDS.get(text, text).split()
         if len(fields) != 5:
             raise ValueError(f"`{cron}` is not a cron schedule; it needs five fields")
@@ -71,6 +86,8 @@ class Schedule:
             raise ValueError(f"`{cron}` never fires: no month has that day")
 
     def first_after(self, moment: datetime) -> datetime:
+        if self.period:
+            return self.last_at_or_before(moment) + self.period
         day = moment.astimezone(self._zone).date() - _DAY
         while True:
             firings = self._firings(day)
@@ -79,6 +96,8 @@ class Schedule:
             day += _DAY
 
     def last_at_or_before(self, moment: datetime) -> datetime:
+        if self.period:
+            return _EPOCH + (utc(moment) - _EPOCH) // self.period * self.period
         day = moment.astimezone(self._zone).date() + _DAY
         while True:
             firings = self._firings(day)

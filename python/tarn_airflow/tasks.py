@@ -44,7 +44,8 @@ class _SlotTask(BaseSensorOperator):
         # There is no result if that task was marked as done by hand.
         if self.slot_from and (first := context["ti"].xcom_pull(task_ids=self.slot_from)):
             return datetime.fromisoformat(first["slot"])
-        if self.pipeline.parent and not self.pipeline.timetable:  # It follows its parent's latest crawl.
+        # The one follows its parent's latest crawl, and the other goes on to the present.
+        if (self.pipeline.parent and not self.pipeline.timetable) or self.pipeline.is_continuous:
             return slot_asked_for(context)
         return slot_of(context)
 
@@ -58,7 +59,9 @@ class RunStage(_SlotTask):
 
     def attempt(self, slot: datetime | None) -> dict[str, Any]:
         at = ("--slot", slot.isoformat()) if slot else ()
-        return dict(self.project.call("run", self.pipeline.name, *at, "--stage", self.stage, *self.flags))
+        result = self.project.call("run", self.pipeline.name, *at, "--stage", self.stage, *self.flags)
+        # A leader's own result is followed by those of its streams.
+        return dict(result[0] if isinstance(result, list) else result)
 
 
 class DiscoverStreams(_SlotTask):

@@ -13,6 +13,7 @@ class SlotTimetable(Timetable):
     """Runs each slot once it has ended and `delay` has passed. The logical date is the slot's start.
 
     A plain cron string would not do: Airflow 3 gives its runs an empty interval at the firing time.
+    With `@every` it never catches up, since one run brings all that was missed.
     """
 
     def __init__(self, cron: str, timezone: str = "UTC", delay: timedelta = timedelta()) -> None:
@@ -46,7 +47,7 @@ class SlotTimetable(Timetable):
         if last_automated_data_interval:
             # After a change of schedule this leaves out a slot that overlaps the last, as Tarn does.
             bounds += [last_automated_data_interval.end, utc(last_automated_data_interval.start) + INSTANT]
-        if not restriction.catchup or not bounds:
+        if not restriction.catchup or not bounds or self.schedule.period:
             bounds.append(self.latest_due(datetime.now(UTC)).start)
         start = self.schedule.first_after(utc(max(bounds)) - INSTANT)
         if restriction.latest and start > restriction.latest:

@@ -11,7 +11,7 @@ from harness import Api, Reply, wait_for
 RARELY = "@every 1000w"
 BY_SLOT = {
     "http": {"url": "http://127.0.0.1:1/{{ slot.end }}"},
-    "incremental": {"field": "id", "param": "from"},
+    "incremental": {"field": "id", "param": "from", "add": 1},
 }
 PIPELINES = "/api/tarn/v1/pipelines"
 

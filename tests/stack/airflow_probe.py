@@ -22,6 +22,7 @@ def describe(dag):
         "slot_from": {task.task_id: task.slot_from for task in dag.tasks},
         "tasks": {task.task_id: getattr(task, "flags", None) for task in dag.topological_sort()},
         "after": {task.task_id: sorted(task.upstream_task_ids) for task in dag.tasks},
+        "assets": [asset.uri for task in dag.tasks for asset in task.outlets],
         "retries": dag.tasks[0].retries,
         "tags": sorted(dag.tags),
         **{

@@ -46,6 +46,7 @@ def project(tmp_path_factory):
     cursor = {"field": "id", "param": "from", "add": 1}
     source = {"http": {"url": NEVER_CALLED}, "incremental": cursor}
     lake.pipeline("incremental", {"schedule": DAILY, "source": source, "table": {"name": "db.chain"}})
+    lake.pipeline("every", {"schedule": "@every 1m 7s", "start": "2024-01-01", "source": source})
     child = {
         "http": {"url": NEVER_CALLED + "{{ item.id }}", "for_each": {"pipeline": "present", "as": "item"}}
     }
@@ -130,6 +131,16 @@ def test_a_files_streams_are_task_groups_of_one_dag(dags):
     assert list(dags["tap"]["tasks"]) == ["discover_streams"]
 
 
+def test_every_counts_from_1970_and_does_not_catch_up(dags):
+    intervals = [times(run["interval"]) for run in dags["every"]["runs"]]
+    assert {(start.timestamp() % 67, (end - start).total_seconds()) for start, end in intervals} == {(0, 67)}
+    assert intervals[0][0] > NOW - timedelta(seconds=2 * 67)
+
+
+def test_a_load_has_its_table_as_an_asset(dags):
+    assert dags["files"]["assets"] == ["tarn://lake/db.files"]
+
+
 def test_no_slot_before_the_start_is_run(dags):
     assert times(dags["future"]["runs"][0]["interval"])[0] == datetime(2100, 1, 2, tzinfo=UTC)
 
@@ -140,7 +151,7 @@ def test_only_the_file_can_ask_for_catching_up(dags):
 
 def test_only_a_chain_of_crawls_runs_one_at_a_time(dags):
     limits = {name: dag["max_active_runs"] for name, dag in dags.items() if dag["max_active_runs"] != 4}
-    assert limits == {"incremental": 1, "files": 1}
+    assert limits == {"incremental": 1, "files": 1, "every": 1}
 
 
 def test_tasks_and_settings_follow_the_file_and_the_options(dags):
