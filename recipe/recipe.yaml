@@ -64,6 +64,7 @@ requirements:
   run:
     - libduckdb 1.5.1.*
     - duckdb-extension-httpfs 1.5.1.*
+    - mariadb-connector-c 3.4.*
     - ca-certificates
     - tzdata
   ignore_run_exports:

@@ -1,6 +1,5 @@
 #include "query/duckdb.h"
 
-#include <arrow-adbc/adbc.h>
 #include <arrow/array.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
@@ -14,6 +13,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "decode/arrow_json.h"
+#include "query/adbc.h"
 #include "query/deleted_rows.h"
 #include "query/duckdb_api.h"
 #include "storage/arrow_status.h"
@@ -23,36 +23,11 @@ namespace {
 
 using iceberg::TypeKind;
 
-template <typename Function, typename... Args>
-Status call(Function function, Args... args) {
-  AdbcError error{};
-  const AdbcStatusCode code = function(args..., &error);
-  const std::string message =
-      error.message ? error.message : fmt::format("DuckDB failed with status {}", code);
-  if (error.release) error.release(&error);
-  if (code != ADBC_STATUS_OK) return fail("{}", trim(message));
-  return {};
-}
-
-// Keeps alive the handle that it was made from.
-template <typename Raw, auto kRelease>
-struct Handle {
-  explicit Handle(std::shared_ptr<void> owner = nullptr) : parent(std::move(owner)) {}
-  Handle(const Handle&) = delete;
-  ~Handle() { kRelease(&raw, nullptr); }
-
-  std::shared_ptr<void> parent;
-  Raw raw{};
-};
-
 struct DatabaseHandle : Handle<AdbcDatabase, AdbcDatabaseRelease> {
   std::mutex mutex;
   std::set<std::shared_ptr<const DeletedRows>>
       deleted_rows;  // of all SQL so far, since a view may still use them
 };
-
-using ConnectionHandle = Handle<AdbcConnection, AdbcConnectionRelease>;
-using StatementHandle = Handle<AdbcStatement, AdbcStatementRelease>;
 
 class StreamedRows final : public Rows {
  public:

@@ -1,6 +1,7 @@
 // What every kind of source must do.
 
 #include <gmock/gmock.h>
+#include <sqlite3.h>
 
 #include <set>
 
@@ -19,7 +20,8 @@ namespace tarn::test {
 namespace {
 
 // A project whose pipeline `items` is a kind's example.yaml. That must load the ids 1, 2 and 3 into
-// shop.items, from what is here: the files data/*.jsonl, the table shop.orders, and an API that takes `from`.
+// shop.items, from what is here: the files data/*.jsonl, the table shop.orders, the table `items` in
+// the SQLite file shop.db, and an API that takes `from`.
 class SourceWorld {
  public:
   explicit SourceWorld(const SourceKind& kind) {
@@ -47,6 +49,14 @@ class SourceWorld {
   void add_record() {
     ++last_id_;
     write(fmt::format("data/{}.jsonl", last_id_), fmt::format(R"({{"id": {}}})", last_id_));
+    const std::string sql = fmt::format(
+        "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS items (id INTEGER); INSERT INTO items VALUES "
+        "({})",
+        last_id_);
+    sqlite3* database = nullptr;
+    EXPECT_EQ(sqlite3_open((folder_.path() + "/shop.db").c_str(), &database), SQLITE_OK);
+    EXPECT_EQ(sqlite3_exec(database, sql.c_str(), nullptr, nullptr, nullptr), SQLITE_OK);
+    sqlite3_close(database);
   }
 
   std::string ids() const {

@@ -5,7 +5,10 @@
 
 #include <fmt/ranges.h>
 #include "base/text.h"
+#include "source/database/adbc/adbc.h"
+#include "source/database/mysql/mysql.h"
 #include "source/database/postgres/postgres.h"
+#include "source/database/sqlite/sqlite.h"
 #include "source/database/url.h"
 
 namespace tarn::database {
@@ -33,6 +36,11 @@ std::string Connection::from(const TableRef& table) const {
   return (table.schema.empty() ? "" : quote_name(table.schema) + ".") + quote_name(table.name);
 }
 
+std::string Connection::compare_times(const Column& column, std::string_view how,
+                                      const std::string& time) const {
+  return fmt::format("{} {} {}", quote_name(column.name), how, time);
+}
+
 std::string Connection::sql_of(const Select& select, std::span<const std::string> values) {
   std::string sql = fmt::format("SELECT {} FROM {}", fmt::join(values, ", "), select.relation.from);
   if (!select.where.empty()) sql += " WHERE " + select.where;
@@ -43,6 +51,9 @@ std::string Connection::sql_of(const Select& select, std::span<const std::string
 
 Result<std::unique_ptr<Connection>> connect(const Settings& settings) {
   const std::string url = settings.url ? TRY(reveal_url(*settings.url)) : "";
+  if (!settings.driver.empty()) return adbc::open(settings, url);
+  if (url.starts_with(sqlite::kScheme)) return sqlite::open(url, settings.project_folder);
+  if (mysql::is_url(url)) return mysql::open(url, settings.project_folder);
   if (postgres::is_url(url)) return postgres::Postgres::open(url, "", postgres::Session::Use::kCopying);
   return fail(
       ErrorKind::kUsage,

@@ -104,6 +104,9 @@ class Connection {
   virtual std::string from(const TableRef& table) const;
   // The present time, to the microsecond.
   virtual std::string now() const { return "CURRENT_TIMESTAMP"; }
+  // A condition on a date or a timestamp. `how` is <, <= or >=, and `time` is now() or a literal in UTC.
+  virtual std::string compare_times(const Column& column, std::string_view how,
+                                    const std::string& time) const;
 
  protected:
   // `values` has an expression for each column. One that is not the bare column must not take its name, which

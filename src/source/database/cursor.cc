@@ -153,6 +153,7 @@ std::string Cursor::compare(const Connection& connection, std::string_view how,
     utc.pop_back();
     literal = connection.quote_text(replace_all(utc, "T", " "));
   }
+  if (is_temporal(column().type)) return connection.compare_times(column(), how, literal);
   return fmt::format("{} {} {}", connection.quote_name(settings().field), how, literal);
 }
 
@@ -167,7 +168,7 @@ Status Cursor::find_greatest(Connection& connection) {
   // One row that is dated in the future would hide all until then.
   const std::string where =
       all_of({table_->selection.where, floor_ ? compare(connection, ">=", *floor_) : name + " IS NOT NULL",
-              is_temporal(column().type) ? fmt::format("{} <= {}", name, connection.now()) : ""});
+              is_temporal(column().type) ? connection.compare_times(column(), "<=", connection.now()) : ""});
   TRY(connection.read({as_text, where, name + " DESC", 1}, rows));
   return rows.flush();
 }
@@ -239,10 +240,10 @@ Status Cursor::add_to(Copier& copier, const Connection& connection) {
                           [this](const iceberg::Batch& batch) { return drop_seen(batch, false); });
     }
   }
-  const std::string rest = next_floor_
-                               ? fmt::format("{} OR {} IS NULL", compare(connection, ">=", *next_floor_),
-                                             connection.quote_name(settings().field))
-                               : "";
+  std::string rest = next_floor_ ? compare(connection, ">=", *next_floor_) : "";
+  // In a column that is never null, MySQL's IS NULL finds the zero dates, which are below the floor too.
+  if (next_floor_ && !column().is_not_null)
+    rest += fmt::format(" OR {} IS NULL", connection.quote_name(settings().field));
   copier.add_filtered(*table_, rest, [this](const iceberg::Batch& batch) { return drop_seen(batch, true); });
   return {};
 }

@@ -1,0 +1,6 @@
+source:
+  database:
+    url: sqlite:shop.db
+    query: SELECT id FROM items
+  incremental: {field: id}
+table: shop.items
