@@ -206,16 +206,28 @@ def test_time_that_is_still_null_has_the_type_of_its_neighbour(lake, db):
     assert [row["gone"] for row in rows_by_id(lake, "shop.t")] == [None, 19]
 
 
-def test_type_that_later_values_change_asks_for_a_replay(lake, db):
-    db.executescript("CREATE TABLE t (id INTEGER PRIMARY KEY, n); INSERT INTO t VALUES (1, NULL)")
+def test_cursor_goes_on_from_a_table_that_was_empty(lake, db):
+    db.execute("CREATE TABLE t (id, n)")
+    define(lake, URL, incremental={"field": "id"})
+    lake.tarn("run", "shop")
+    for number in (9, 10):
+        db.execute("INSERT INTO t VALUES (?, 0.5)", [number])
+        lake.tarn("run", "shop")
+    assert rows_by_id(lake, "shop.t") == [{"id": "10", "n": "0.5"}, {"id": "9", "n": "0.5"}]
+
+
+def test_times_that_turn_out_to_be_numbers_stop_the_run_until_their_type_is_declared(lake, db):
+    db.executescript("CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, NULL)")
     define(lake, URL, incremental={"field": "id"})
     lake.tarn("run", "shop")
     db.execute("INSERT INTO t VALUES (2, 5)")
-    assert "tarn replay" in lake.error("run", "shop")
+    assert "`at` is stored as timestamptz" in lake.error("run", "shop")
+    define(lake, URL, {"columns": {"at": "long"}}, incremental={"field": "id"})
     lake.tarn("replay", "shop.t")
+    lake.tarn("run", "shop")  # finishes the one that failed
     db.execute("INSERT INTO t VALUES (3, 6)")
     lake.tarn("run", "shop")
-    assert [row["n"] for row in rows_by_id(lake, "shop.t")] == [None, 5, 6]
+    assert [row["at"] for row in rows_by_id(lake, "shop.t")] == [None, 5, 6]
 
 
 def test_doctor_warns_of_a_journal_that_holds_up_writers(lake, db):

@@ -22,7 +22,8 @@ struct Column {
   iceberg::Type type;
   bool is_not_null = false;
   std::string comment;
-  std::int64_t code = 0;  // what the connection must know in order to read it
+  std::int64_t code = 0;    // what the connection must know in order to read it
+  bool is_guessed = false;  // its type rests on its values, and so may be another next time
 };
 
 // A table, a view or a query.

@@ -27,6 +27,20 @@ bool equals_previous(const TableCrawl& table) {
                             &raw::Page::checksum);
 }
 
+// The rows that are loaded have it as a string, which holds whatever has come since.
+Status keep_guessed_strings(TableCrawl& table) {
+  if (!table.previous || table.previous->schema.empty()) return {};
+  return read_json(table.previous->schema, [&](const Json& schema) -> Status {
+    for (const Json& before : schema.at("columns")) {
+      const auto column =
+          std::ranges::find(table.relation.columns, before.at("name").get<std::string>(), &Column::name);
+      if (column != table.relation.columns.end() && column->is_guessed && before.at("type") == "string")
+        column->type = {iceberg::TypeKind::kString};
+    }
+    return {};
+  });
+}
+
 }  // namespace
 
 Status copy_tables(const Extraction& extraction, const Settings& settings, std::deque<TableCrawl>& tables) {
@@ -35,7 +49,7 @@ Status copy_tables(const Extraction& extraction, const Settings& settings, std::
   const auto find_columns = [&](TableCrawl& table) -> Status {
     table.relation = TRY(
         select_columns(table.selection, TRY(describe(*connection, table.selection, table.manifest.slot))));
-    return {};
+    return table.selection.cursor ? keep_guessed_strings(table) : Status();
   };
 
   std::map<const TableCrawl*, Cursor> cursors;

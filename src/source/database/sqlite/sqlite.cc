@@ -239,6 +239,7 @@ class Sqlite final : public Connection {
     const auto both = std::views::zip(relation.columns, choosers);
     for (const auto& [column, chooser] : both) {
       column.type = chooser.type();
+      column.is_guessed = true;
       if (chooser.has_seen_any() || !column.type.is_timestamp()) continue;
       // A program keeps all its times in one way, so `created_at` tells what `deleted_at` will hold.
       for (const auto& [other, known] : both) {
