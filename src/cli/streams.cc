@@ -38,7 +38,7 @@ Status for_each_stream(const Arguments& arguments, const CommandBody& body,
   };
   if (!std::ranges::all_of(names, is_left_out)) {
     for (const std::string& name : std::views::filter(names, is_left_out))
-      log::info("leaving out {}, to which this does not apply", name);
+      if (name != file[0]) log::info("leaving out {}, to which this does not apply", name);
     std::erase_if(names, is_left_out);
   }
 

@@ -49,8 +49,8 @@ MUTATIONS = {
     ),
     "no look for the signal": Mutation(
         "run/signal.cc",
-        "if (TRY(naming_the_repair(has_signal(lake, metadata, crawl.run_id, known)))) return {};",
-        "if (crawl.signalled) return {};",
+        "return found.contains(crawl.run_id);",
+        "return crawl.signalled;",
         "promise 2",
     ),
     "landed pages ignored": Mutation(
@@ -68,8 +68,8 @@ MUTATIONS = {
     ),
     "files deleted after an unknown outcome": Mutation(
         "load/steps.cc",
-        "!failed_with(status, ErrorKind::kConflict) || !lake_.builtin",
-        "status",
+        "!failed_with(commit, ErrorKind::kConflict) || !lake_.builtin",
+        "commit",
         "promise 5",
         "*lost reply*reply to*",
     ),

@@ -1,7 +1,10 @@
 #include "table/fold/event_query.h"
+
 #include <fmt/ranges.h>
+
 #include <algorithm>
 #include <ranges>
+
 #include "base/text.h"
 #include "query/scan_sql.h"
 #include "table/key_lookup.h"
