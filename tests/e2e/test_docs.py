@@ -104,6 +104,8 @@ def readme(page, reader):
     assert api.url in lineage
     assert count(reader, "shop.sales") == 1
 
+    page.take("tarn init --database")  # which tests/stack/test_database_docs.py follows
+
     api.handler = exchange
     serve, backfill, status = page.take("tarn backfill").commands
     reader.type(serve)
@@ -237,6 +239,13 @@ def programs(page, reader):
     reader.save(page.take("# pipelines/crm.yaml"))
     reader.follow(page.take("tarn run crm"))
     assert [t["name"] for t in lake.json("tables") if "crm" in t["name"]] == ["crm.contacts", "crm.deals"]
+
+
+@walk("docs/databases.md")
+@walk("docs/change-capture.md")
+def databases(page, reader):
+    """They need PostgreSQL, so tests/stack/test_database_docs.py follows them."""
+    page.left.clear()
 
 
 @walk("docs/transforms.md")
