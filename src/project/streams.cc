@@ -139,8 +139,10 @@ Result<std::vector<std::string>> stream_names(const YamlNode& file,
     return !file["streams"].is_map() || !is_left_out(one.node);
   };
 
-  std::vector<std::string> names =
-      std::ranges::any_of(listed, is_chosen) ? std::vector<std::string>() : discovered;
+  // A database chooses its tables by keys of its own, so a mapping only adjusts them.
+  const bool selects =
+      std::ranges::any_of(listed, is_chosen) && !(has_leader(file) && file["streams"].is_map());
+  std::vector<std::string> names = selects ? std::vector<std::string>() : discovered;
   for (const Listed& one : listed) {
     if (!is_stream_name(discovers ? replace_all(one.name, "*", "_") : one.name)) {
       return one.node.error("a stream's name is letters, digits, _ and -{}",

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "base/log.h"
 #include "decode/names.h"
 
 namespace tarn {
@@ -54,10 +55,17 @@ Status discover_streams(const Lake& lake, const std::string& name, Discover when
   DiscoveryRecord record{asked->source, now, std::make_shared<Discovery>(std::move(streams))};
   const std::vector<std::string> found = record.names();
   const std::vector<std::string> before = asked->last ? asked->last->names() : found;
+  // A leader's own keys choose its streams, so an edit is the way to leave one out.
+  const bool is_chosen_anew =
+      asked->pipeline.is_leader() && asked->last && asked->last->source != asked->source;
   for (const std::string& known : before) {
-    if (!std::ranges::contains(found, known) &&
-        !TRY(lake.runs.recent(fmt::format("{}.{}", file, known), 1)).empty())
+    const std::string stream = fmt::format("{}.{}", file, known);
+    if (std::ranges::contains(found, known) || TRY(lake.runs.recent(stream, 1)).empty()) continue;
+    if (is_chosen_anew) {
+      log::warn("{} is no longer among the file's tables; its rows stay as they are", stream);
+    } else {
       record.gone.push_back(known);
+    }
   }
   // A leader asks at every run, which may be seconds apart.
   if (asked->last && asked->pipeline.is_leader()) {

@@ -251,7 +251,10 @@ Result<RunResult> run_slot(const Lake& lake, const Pipeline& pipeline, const Run
 Status finish_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest& request,
                    std::vector<RunResult>& results) {
   Status last;
-  for (const CrawlRecord& crawl : TRY(lake.runs.unfinished(pipeline.name))) {
+  const std::vector<CrawlRecord> crawls = TRY(lake.runs.unfinished(pipeline.name));
+  for (const CrawlRecord& crawl : crawls) {
+    // While its loads fail, each run adds a crawl, and would soon do nothing but fail at those before it.
+    if (!last && crawl.status == CrawlStatus::kComplete && &crawl != &crawls.back()) continue;
     last = run_slot(lake, pipeline, request, crawl.slot).transform([&](RunResult result) {
       results.push_back(std::move(result));
     });

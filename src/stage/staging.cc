@@ -38,6 +38,16 @@ void warn_of_some(const std::vector<std::string>& warnings) {
   if (warnings.size() > kMost) log::warn("and {} more of that kind", warnings.size() - kMost);
 }
 
+// A database's next crawls will have the types of its newest, so the table must be able to take those.
+void take_changed_types(std::vector<decode::DeclaredColumn>& all,
+                        const std::vector<decode::DeclaredColumn>& newer) {
+  for (const decode::DeclaredColumn& column : newer) {
+    std::optional<iceberg::Type>& type =
+        std::ranges::find(all, column.name, &decode::DeclaredColumn::name)->type;
+    if (column.type && !column.type->promotes_to(*type)) type = column.type;
+  }
+}
+
 class Stager {
  public:
   Stager(const TableContext& context, const StageRequest& request)
@@ -58,6 +68,7 @@ class Stager {
       bytes_ += crawl.records.bytes;
       if (crawl.manifest.schema.empty() || crawl.records.all_typed) {
         add_columns(typed_, crawl.records.typed);
+        if (!crawl.manifest.schema.empty()) take_changed_types(typed_, crawl.records.typed);
       } else {
         of_schemas.append_range(crawl.records.typed);
       }

@@ -216,13 +216,12 @@ def test_cursor_goes_on_from_a_table_that_was_empty(lake, db):
     assert rows_by_id(lake, "shop.t") == [{"id": "10", "n": "0.5"}, {"id": "9", "n": "0.5"}]
 
 
-def test_times_that_turn_out_to_be_numbers_stop_the_run_until_their_type_is_declared(lake, db):
+def test_times_that_turn_out_to_be_numbers_stop_the_run_until_a_replay(lake, db):
     db.executescript("CREATE TABLE t (id INTEGER PRIMARY KEY, at DATETIME); INSERT INTO t VALUES (1, NULL)")
     define(lake, URL, incremental={"field": "id"})
     lake.tarn("run", "shop")
     db.execute("INSERT INTO t VALUES (2, 5)")
     assert "`at` is stored as timestamptz" in lake.error("run", "shop")
-    define(lake, URL, {"columns": {"at": "long"}}, incremental={"field": "id"})
     lake.tarn("replay", "shop.t")
     lake.tarn("run", "shop")  # finishes the one that failed
     db.execute("INSERT INTO t VALUES (3, 6)")

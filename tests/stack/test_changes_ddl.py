@@ -112,7 +112,7 @@ def test_tables_come_and_go(live):
 def test_a_table_that_was_left_out_for_a_while_is_copied_again(live):
     live.define(publication="mine")
     live.run(ITEMS, PARTS, "CREATE PUBLICATION mine FOR ALL TABLES")
-    live.define({"*": None, "items": False}, publication="mine")
+    live.define({"items": False}, publication="mine")
     live.follow("DELETE FROM items WHERE id = 1")
     live.define(publication="mine")
     live.run()

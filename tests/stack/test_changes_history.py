@@ -119,7 +119,7 @@ def test_a_replay_and_a_run_after_a_rollback_give_the_same_tables(live):
 
 
 def test_a_failed_check_publishes_no_table_and_holds_back_no_log(live):
-    live.define({"*": None, "items": {"checks": [{"sql": "SELECT * FROM this WHERE n < 0"}]}})
+    live.define({"items": {"checks": [{"sql": "SELECT * FROM this WHERE n < 0"}]}})
     live.run(ITEMS, DOCS)
     published = live.commits()
     end = live.sql("UPDATE docs SET n = 1; UPDATE items SET n = -1", "SELECT pg_current_wal_flush_lsn()")

@@ -211,9 +211,7 @@ def test_what_is_left_out_never_leaves_the_database(shop, lake):
     role = shop.use_reader()
     shop.sql(f"REVOKE ALL ON users, orders FROM {role}; GRANT SELECT (id, v) ON users, orders TO {role}")
     orders = {"source": {"database": {"columns": ["id", "v"], "where": "id < 3 -- the real ones"}}}
-    shop.define(
-        exclude_columns=["card"], streams={"*": None, "orders": orders | {"table": {"name": "sales.all"}}}
-    ).run()
+    shop.define(exclude_columns=["card"], streams={"orders": orders | {"table": {"name": "sales.all"}}}).run()
     assert shop.rows("sales.all") == [{"id": 1, "v": "a"}, {"id": 2, "v": "b"}]
     assert shop.rows("users") == [{"id": 1, "v": "x"}]
     landed = [pyarrow.parquet.read_table(page).to_pylist() for page in lake.raw("**/page-*")]
@@ -344,6 +342,16 @@ def test_table_that_is_dropped_keeps_its_rows_and_stops_no_other(shop):
     assert "`orders: false`" in shop.lake.error("run", "shop")
     assert (shop.ids("orders"), shop.ids("users")) == ([1, 2], [1, 2])
     shop.define(streams={"orders": False}).run()
+
+
+def test_table_that_an_edit_leaves_out_keeps_its_rows(shop):
+    shop.run()
+    shop.sql("INSERT INTO orders VALUES (3); INSERT INTO users VALUES (2)")
+    shop.define(exclude=["orders"]).run()
+    shop.run()
+    assert (shop.ids("orders"), shop.ids("users")) == ([1, 2], [1, 2])
+    shop.define().run()
+    assert shop.ids("orders") == [1, 2, 3]
 
 
 def test_stream_runs_alone(shop, lake):

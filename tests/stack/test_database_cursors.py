@@ -153,6 +153,18 @@ def test_merge_reads_all_again_after_an_edit_or_a_new_column(shop):
     assert [row["c"] for row in shop.rows("keyed")] == [7] * 4
 
 
+def test_column_of_another_type_needs_only_a_replay(shop, lake):
+    shop.sql("ALTER TABLE keyed ALTER v TYPE int USING 0; INSERT INTO keyed (v) VALUES (5)")
+    follow(shop, "keyed")
+    shop.run()
+    shop.sql("ALTER TABLE keyed ALTER v TYPE text USING 'n' || v")
+    assert "`tarn replay`" in lake.error("run", "shop")
+    lake.tarn("replay", "shop.keyed")
+    shop.sql("INSERT INTO keyed (v) VALUES ('new')")
+    shop.run()
+    assert [row["v"] for row in shop.rows("keyed")] == ["n5", "new"]
+
+
 def test_append_refuses_another_cursor_until_it_is_reset(shop, lake):
     follow(shop, "keyless")
     add(shop, "keyless", day(1), day(2))
@@ -202,7 +214,7 @@ def test_cursor_that_cannot_work_is_refused(shop, lake):
     shop.sql("CREATE TABLE closed (at date); CREATE TABLE floats (at float8)")
     shop.define(
         incremental={"field": "at"},
-        streams={"*": None, "keyed": {"source": {"incremental": {"field": "att"}}}},
+        streams={"keyed": {"source": {"incremental": {"field": "att"}}}},
     )
     said = lake.error("run", "shop")
     for part in "names `att`", "of type double precision", 'GRANT SELECT ON "public"."closed"':
