@@ -223,6 +223,19 @@ def _discovered_streams(shop):
     shop.run("tap", 1)
 
 
+def _database(shop):
+    """A leader, with a whole copy, a cursor and a value that does not fit."""
+    source = {"database": {"url": "sqlite:app.db"}}
+    streams = {"visits": {"source": {"incremental": {"field": "id"}}}}
+    shop.lake.pipeline("app", {"source": source, "table": "shop.{{ stream }}", "streams": streams})
+    with closing(sqlite3.connect(shop.lake.folder / "app.db", autocommit=True)) as app:
+        app.executescript("CREATE TABLE stores (opened DATE); CREATE TABLE visits (id INTEGER PRIMARY KEY)")
+        app.execute("INSERT INTO stores VALUES ('2026-01-01'), ('2026-02-01'), ('soon')")
+        for day in (1, 2):
+            app.execute("INSERT INTO visits VALUES (?)", [day])
+            shop.run("app", day)
+
+
 def _files_and_a_query(shop):
     shop.lake.pipeline("prices", {"source": {"files": "inbox/*.csv"}, "table": "shop.prices"})
     shop.lake.write("inbox/bolts.csv", "sku,cents\nbolt,10\n")
@@ -285,6 +298,7 @@ def fill(lake, api):
     _merged_behind_oauth(shop)
     _rows_that_change(shop)
     _discovered_streams(shop)
+    _database(shop)
     _files_and_a_query(shop)
     _paused_with_gaps(shop)
     _renamed_and_reset(shop)

@@ -1,6 +1,8 @@
 """The lake of every release opens whole, and goes on loading."""
 
 import json
+import sqlite3
+from contextlib import closing
 from itertools import product
 
 import pytest
@@ -98,6 +100,16 @@ def test_deleted_rows_and_history_go_on(lake, api, release):
                 (9,),
                 (9,),
             ]
+
+
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_database_goes_on_from_its_cursor(lake, api, release):
+    with moved(STORED / release, lake):
+        with closing(sqlite3.connect(lake.folder / "app.db", autocommit=True)) as app:
+            app.executescript("DELETE FROM visits WHERE id = 1; INSERT INTO visits VALUES (0), (3)")
+        Shop(lake, api).run("app", 3)
+        lake.tarn("replay", "app.visits")
+        assert values(lake, "visits", "id") == [(1,), (2,), (3,)]
 
 
 def test_crawls_go_on_from_their_last_page_and_cursor(lake, shop):
