@@ -49,7 +49,7 @@ def kill_in_mid_copy(lake, ranges=2):
     """Kills a run of `shop` once it has copied that many ranges."""
 
     def copied():
-        files = (lake.folder / "warehouse/raw").glob("**/_checkpoints/*.json")
+        files = (lake.folder / "warehouse/raw").glob("**/_ranges/*.json")
         return sum(b'"receipt"' in file.read_bytes() for file in files) >= ranges
 
     with lake.start("run", "shop") as process:

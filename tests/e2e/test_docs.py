@@ -282,6 +282,10 @@ def scheduling(page, reader):
     lake.tarn("run", "candles")
     assert api.requests[-1].path == "/api/v1/lineage"
 
+    reader.save(page.take("@every 5s"), "pipelines/inbox.yaml", "source: {files: '*.csv'}\ntable: a.inbox\n")
+    lake.tarn("validate")
+    (lake.folder / "pipelines/inbox.yaml").unlink()
+
     reader.save(page.take("alerts:"))
     lake.pipeline("candles", "broken")
     reader.type("tarn serve")

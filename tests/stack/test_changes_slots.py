@@ -197,7 +197,7 @@ def test_a_killed_first_copy_of_a_busy_table_resumes(live):
         "VACUUM items",  # so that new rows go into ranges that have been copied
     )
     with running(live.lake, "run", "live") as process:
-        while len(live.lake.raw("live/**/_checkpoints/[0-9a-f]*.json")) < 4:
+        while len(live.lake.raw("live/**/_ranges/[0-9a-f]*.json")) < 4:
             assert process.poll() is None
             time.sleep(0.002)
         process.kill()

@@ -172,7 +172,8 @@ Status Postgres::read_rows(const Relation& relation, RowBuilder& rows) {
 }
 
 Result<bool> Postgres::is_unchanged(const Select& select, std::int64_t rows, const std::string& receipt) {
-  const std::array values{std::string("count(*)"), fmt::format("bool_or({})", TRY(written_since(receipt)))};
+  const std::string is_written = TRY(written_since(receipt));
+  const std::array values{std::string("count(*)"), fmt::format("bool_or({})", is_written)};
   const Row found = TRY(session_.query_one(sql_of(select, values)));
   return found.integer(0) == rows && !found.is_true(1);
 }
