@@ -119,6 +119,25 @@ def test_a_table_that_was_left_out_for_a_while_is_copied_again(live):
     live.check("items")
 
 
+def test_a_table_that_was_unlogged_for_a_while_is_copied_again(live):
+    live.define(publication="mine")
+    live.run(ITEMS, "CREATE PUBLICATION mine FOR ALL TABLES")
+    live.run(
+        "ALTER TABLE items SET UNLOGGED", "DELETE FROM items WHERE id = 1", "ALTER TABLE items SET LOGGED"
+    )
+    live.check("items")
+
+
+def test_a_new_label_that_is_renamed_inside_an_array(live):
+    live.run(ITEMS, "ALTER TABLE items ADD all_moods mood[]")
+    live.run(
+        "ALTER TYPE mood ADD VALUE 'od'",
+        "UPDATE items SET all_moods = '{od}'",
+        "ALTER TYPE mood RENAME VALUE 'od' TO 'odd'",
+    )
+    live.check("items")
+
+
 def test_a_table_that_loses_its_key_is_unpublished(live):
     live.run(ITEMS, PARTS)
     live.run("ALTER TABLE items REPLICA IDENTITY NOTHING")
@@ -167,6 +186,7 @@ def test_partitions(live, publication):
     "transactions",
     [
         [NEW_PART, "INSERT INTO parts VALUES (21, 21)", "TRUNCATE p2"],
+        [NEW_PART, "INSERT INTO parts VALUES (21, 21)", "DROP TABLE p2"],
         [
             f"""BEGIN; CREATE TABLE p2 (LIKE parts); SAVEPOINT s; INSERT INTO p2 VALUES (21, 21); RELEASE s;
                 {ATTACH}; COMMIT"""
@@ -177,7 +197,7 @@ def test_partitions(live, publication):
             ATTACH,
         ],
     ],
-    ids=["truncated", "filled under a savepoint", "with partitions of its own"],
+    ids=["truncated", "dropped", "filled under a savepoint", "with partitions of its own"],
 )
 def test_a_new_partition_whose_rows_are_not_those_of_the_log(live, transactions):
     start_parts(live, "via root")

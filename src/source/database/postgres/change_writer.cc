@@ -125,7 +125,12 @@ ChangeWriter::~ChangeWriter() = default;
 
 void ChangeWriter::name_columns(Oid table, const std::vector<std::string>& names,
                                 const std::vector<std::string>& identity) {
-  if (!routes_.contains(table)) return;
+  // Where changes bear the name of their root, the partition that has them is described right after it.
+  Route* root = std::exchange(named_root_, nullptr);
+  if (!routes_.contains(table)) {
+    if (root) root->is_of_unknown_partition = true;
+    return;
+  }
   Route& route = routes_.at(table);
   route.places.clear();
   const Followed& followed = route.table->followed;
@@ -136,6 +141,7 @@ void ChangeWriter::name_columns(Oid table, const std::vector<std::string>& names
       });
   // A root with REPLICA IDENTITY FULL marks every column, and yet its partitions send only their key.
   const bool is_root = table == followed.table.described.oid && followed.table.described.kind == 'p';
+  if (is_root) named_root_ = &route;
   route.has_same_key = std::ranges::is_permutation(
       is_root && identity == names ? followed.table.identity : identity, followed.crawl->selection.key);
   for (const Column& column : route.table->columns) {
@@ -149,9 +155,12 @@ void ChangeWriter::name_columns(Oid table, const std::vector<std::string>& names
 ChangeWriter::Route* ChangeWriter::route_to(Oid table, const Transaction& transaction) {
   for (auto [writer, end] = open_writers_.equal_range(transaction.id); writer != end; ++writer)
     writer->second->doubt = writer->second->table.obstacle;
+  named_root_ = nullptr;
   const auto found = routes_.find(table);
   if (found == routes_.end()) return strangers_.insert(table), nullptr;
-  const Followed& followed = found->second.table->followed;
+  Followed& followed = found->second.table->followed;
+  if (std::exchange(found->second.is_of_unknown_partition, false) && transaction.commit >= followed.from)
+    followed.doubt = "a partition has come or gone in between";
   return transaction.commit >= followed.from && followed.doubt.empty() ? &found->second : nullptr;
 }
 

@@ -52,6 +52,7 @@ class ChangeWriter final : public ChangeSink {
     std::vector<int> places;  // of each selected column in a message; -1 if it has none
     bool lacks_column = false;
     bool has_same_key = false;
+    bool is_of_unknown_partition = false;  // its next change
   };
 
   Route* route_to(Oid table, const Transaction& transaction);
@@ -62,6 +63,7 @@ class ChangeWriter final : public ChangeSink {
   std::vector<std::unique_ptr<Table>> tables_;
   std::unordered_map<Oid, Route> routes_;
   std::set<Oid> strangers_;
+  Route* named_root_ = nullptr;  // if that was the last message
   std::multimap<std::uint32_t, Followed*> open_writers_;
   std::vector<Value> old_row_, new_row_;  // in the selected columns
   Row looked_up_;

@@ -98,18 +98,20 @@ Status read_labels(Session& session, const std::string& oids, const ByOid& by_oi
   return {};
 }
 
-// Renaming a label, or altering a composite type, changes how stored values read.
+// Renaming a label, or altering a composite type, changes how stored values read. A label that is new may
+// have had another name at first, which the log's values show only where the enum is the column's own type.
 Status read_type_marks(Session& session, const std::string& oids, const ByOid& by_oid) {
   for (const Row& row : TRY(session.query(R"sql(
-      WITH RECURSIVE used(rel, type) AS (
-        SELECT attrelid, atttypid FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND atttypid >= 16384 UNION
-        SELECT rel, part FROM used JOIN pg_type t ON t.oid = type,
+      WITH RECURSIVE used(rel, type, is_part) AS (
+        SELECT attrelid, atttypid, false FROM pg_attribute WHERE attrelid = ANY ($1::oid[]) AND atttypid >= 16384 UNION
+        SELECT rel, part, true FROM used JOIN pg_type t ON t.oid = type,
           unnest(ARRAY[typbasetype, typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid)
                  || ARRAY(SELECT rngsubtype FROM pg_range WHERE rngtypid = type)) part WHERE part >= 16384)
       SELECT rel, concat_ws(' ', 'label', e.oid, left(encode(sha256(convert_to(enumlabel, 'UTF8')), 'hex'), 8))
       FROM used JOIN pg_enum e ON enumtypid = type UNION ALL
+      SELECT rel, concat_ws(' ', 'labels', type, count(*)) FROM used JOIN pg_enum ON enumtypid = type WHERE is_part GROUP BY rel, type UNION ALL
       SELECT rel, concat_ws(' ', 'composite', type, string_agg(atttypid::text, ',' ORDER BY attnum))
-      FROM used JOIN pg_type t ON t.oid = type JOIN pg_attribute ON attrelid = typrelid AND attnum > 0 GROUP BY rel, type)sql",
+      FROM (SELECT DISTINCT rel, type FROM used) u JOIN pg_type t ON t.oid = type JOIN pg_attribute ON attrelid = typrelid AND attnum > 0 GROUP BY rel, type)sql",
                                           {oids}))) {
     by_oid.at(row.integer(0))->marks.insert(row.text(1));
   }
@@ -135,7 +137,8 @@ Status read_membership(Session& session, const std::string& oids, const LogPosit
                SELECT coalesce(bool_and(relid::oid IN (SELECT oid FROM listed)), p.puballtables) FROM pg_partition_tree(c.oid) WHERE isleaf)),
              (SELECT json_agg(facts) FROM listed
               WHERE oid = c.oid OR (c.relkind = 'p' AND oid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
-             p.pubviaroot AND EXISTS (SELECT FROM listed JOIN pg_partition_ancestors(c.oid) ON relid = oid WHERE oid <> c.oid)
+             p.pubviaroot AND EXISTS (SELECT FROM listed JOIN pg_partition_ancestors(c.oid) ON relid = oid WHERE oid <> c.oid),
+             r.oid IS NULL AND c.relkind = 'r', c.relfilenode
       FROM pg_class c JOIN pg_publication p ON p.pubname = $2
       LEFT JOIN pg_publication_rel r ON r.prpubid = p.oid AND r.prrelid = c.oid,
       array_prepend(c.oid, ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid) UNION
@@ -149,6 +152,8 @@ Status read_membership(Session& session, const std::string& oids, const LogPosit
       table.obstacle = "its publication sends its changes as those of the partitioned table; follow that one";
     if (!table.obstacle.empty()) continue;
     table.marks.insert(row.text(1));
+    // Only a table that is published by name cannot be unlogged for a while, which shows only in its files.
+    if (row.is_true(5)) table.marks.insert("files " + row.text(6));
     for (const Json& facts : parse_json(row.text(3)).value_or(Json::array())) {
       if (elements(facts, "rowfilter").is_string())
         table.obstacle = "its publication filters its rows; publish them all, and filter with table.where";
@@ -232,6 +237,7 @@ std::string why_copy_again(const Shape& before, const Shape& now, const LoggedTa
     if (mark.starts_with("column"))
       return "a column has been dropped, renamed, left out or given another type";
     if (mark.starts_with("partition")) return "a partition has been detached, dropped or written anew";
+    if (mark.starts_with("files")) return "it has been written anew, and may have been unlogged";
     if (mark.starts_with("table")) return "it is another table, or has another key";
     return mark.starts_with("label") || mark.starts_with("composite")
                ? "one of its types has been altered"
