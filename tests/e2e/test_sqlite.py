@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
-from copying import Unfit, assert_columns, define, ids, kill_in_mid_copy, rows_by_id
+from copied_tables import Unfit, assert_columns, define, ids, kill_in_mid_copy, rows_by_id
 
 URL = {"url": "sqlite:shop.db"}
 MOST = 2**63 - 1

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import duckdb
 import pytest
-from copying import Unfit, assert_columns, assert_nowhere, define, ids, rows_by_id
+from copied_tables import Unfit, assert_columns, assert_nowhere, define, ids, rows_by_id
 
 from tools.stack.process import installed
 

@@ -10,7 +10,7 @@ from decimal import Decimal
 from urllib.parse import quote
 
 import pytest
-from copying import Unfit, assert_columns, assert_nowhere, define, ids, kill_in_mid_copy, rows_by_id
+from copied_tables import Unfit, assert_columns, assert_nowhere, define, ids, kill_in_mid_copy, rows_by_id
 from harness import wait_for
 from test_client_certificates import AUTHORITY, CLIENT, SERVER, STRANGER
 
