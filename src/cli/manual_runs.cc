@@ -42,6 +42,11 @@ std::string summarize_run(const Pipeline& pipeline, const RunResult& result) {
   return join(parts, ", ");
 }
 
+void free_older_copies(const Lake& lake, const Pipeline& pipeline, const CrawlRecord& loaded) {
+  if (const Status freed = expire_older_copies(lake, pipeline, loaded); !freed)
+    log::warn("the older copies of {} stay for now: {}", pipeline.name, freed.error().message);
+}
+
 }  // namespace
 
 void Failures::add(const std::string& name, const Status& outcome) {
@@ -67,7 +72,15 @@ Status ManualRuns::run(const Pipeline& pipeline, RunRequest request) {
     log::progress(fmt::format("{}: {}, {}", pipeline.name, count_of(++pages, "page"),
                               format_bytes(bytes += page.size)));
   };
-  const RunResult result = TRY(tarn::run(lake_, pipeline, request));
+  const Result<RunResult> outcome = tarn::run(lake_, pipeline, request);
+  // One table's failure has not kept the others from loading.
+  for (const Result<Pipeline>& stream : !outcome && pipeline.is_leader() ? lake_.project.streams_of(pipeline)
+                                                                         : std::vector<Result<Pipeline>>()) {
+    if (const auto loaded =
+            stream ? lake_.runs.last_finished(stream->name).value_or(std::nullopt) : std::nullopt)
+      free_older_copies(lake_, *stream, *loaded);
+  }
+  const RunResult result = TRY(outcome);
   log::progress("");
   const std::string ran = result.crawl.pipeline;
   if (result.streams.empty() || arguments_.has("--json"))
@@ -78,9 +91,7 @@ Status ManualRuns::run(const Pipeline& pipeline, RunRequest request) {
 }
 
 void ManualRuns::tell(const Pipeline& pipeline, const RunResult& result) {
-  if (const Status freed = result.load ? expire_older_copies(lake_, pipeline, result.crawl) : Status();
-      !freed)
-    log::warn("the older copies of {} stay for now: {}", pipeline.name, freed.error().message);
+  if (result.load) free_older_copies(lake_, pipeline, result.crawl);
   const CrawlRecord& crawl = result.crawl;
   if (!arguments_.has("--json")) {
     fmt::print("{} {}: {}\n", pipeline.name, format_timestamp(crawl.slot), summarize_run(pipeline, result));

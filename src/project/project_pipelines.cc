@@ -339,6 +339,8 @@ std::vector<Result<Pipeline>> Project::streams_of(const Pipeline& leader) const 
   for (const std::string& stream : *file.streams) {
     if (!file.discovery || std::ranges::contains(file.discovery->gone, stream)) continue;
     Result<Pipeline> one = read_at({file, stream}, leader.name + "." + stream);
+    // Under its right name, the table would load without the keys that may keep some of it out.
+    if (!one && !std::ranges::contains(file.discovery->names(), stream)) return {std::move(one)};
     if (!one || one->leader() == leader.name) streams.push_back(std::move(one));
   }
   return streams;

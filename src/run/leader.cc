@@ -48,12 +48,11 @@ Status save_all(const Lake& lake, const std::vector<CrawlRecord>& crawls) {
 
 Result<std::vector<Pipeline>> streams_to_run(const Lake& lake, const Pipeline& leader) {
   std::vector<Pipeline> streams;
-  for (Result<Pipeline>& stream : lake.project.streams_of(leader)) {
-    if (leader.follows_log()) {
-      streams.push_back(TRY(stream));
-    } else if (stream && !TRY(lake.jobs.is_paused(stream->name, stream->paused))) {
+  std::vector<Result<Pipeline>> all = lake.project.streams_of(leader);
+  for (Result<Pipeline>& stream : all) {
+    if (!stream && (leader.follows_log() || all.size() == 1)) return std::unexpected(stream.error());
+    if (stream && (leader.follows_log() || !TRY(lake.jobs.is_paused(stream->name, stream->paused))))
       streams.push_back(*std::move(stream));
-    }
   }
   return streams;
 }

@@ -234,3 +234,36 @@ def test_doctor_warns_of_a_journal_that_holds_up_writers(lake, db):
     define(lake, URL)
     lake.tarn("run", "shop")
     assert "PRAGMA journal_mode = WAL;" in lake.tarn("doctor").stdout
+
+
+def test_cursor_of_text_misses_no_row_by_its_offset_or_by_one_in_the_future(lake, db):
+    db.execute("CREATE TABLE t (id INTEGER PRIMARY KEY, at TEXT)")
+    db.execute("INSERT INTO t VALUES (1, '9999-12-31 00:00:00-05:00')")
+    define(lake, URL, incremental={"field": "at", "lookback": "10m"})
+    for hour in (2, 3, 4):
+        db.execute("INSERT INTO t VALUES (?, ?)", [hour, f"2020-01-01 0{hour}:00:00-05:00"])
+        lake.tarn("run", "shop")
+    assert ids(lake, "shop.t") == [1, 2, 3, 4]
+
+
+def test_columns_stay_out_whatever_the_streams_say(lake, db):
+    db.executescript("CREATE TABLE users (id, ssn, hash); INSERT INTO users VALUES (1, 's', 'h')")
+    file = {"source": {"database": URL | {"exclude_columns": ["ssn"]}}, "table": "shop.{{ stream }}"}
+    own = {"source": {"database": {"exclude_columns": ["hash"]}}}
+    lake.pipeline("shop", file | {"streams": {"user": own}})
+    assert "no stream `user`" in lake.error("run", "shop")
+    assert lake.raw("**/page-*") == []
+    lake.pipeline("shop", file | {"streams": {"users": own}})
+    lake.tarn("run", "shop")
+    assert lake.sql("SELECT COLUMNS('^[a-z]') FROM shop.users") == [{"id": 1}]
+
+
+def test_older_copies_go_while_another_table_fails(lake, db):
+    db.executescript("CREATE TABLE good (id); CREATE TABLE bad (id); INSERT INTO bad VALUES (NULL)")
+    streams = {"bad": {"checks": [{"not_null": "id"}]}}
+    lake.pipeline("shop", {"source": {"database": URL}, "table": "shop.{{ stream }}", "streams": streams})
+    for number in (1, 2, 3):
+        db.execute("INSERT INTO good VALUES (?)", [number])
+        assert "shop.bad" in lake.error("run", "shop")
+    assert ids(lake, "shop.good") == [1, 2, 3]
+    assert len(lake.raw("shop.good/**/page-*")) == 1

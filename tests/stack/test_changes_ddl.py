@@ -244,5 +244,41 @@ def test_a_publication_that_leaves_things_out(live):
     live.check("items")
     live.run("ALTER PUBLICATION mine SET TABLE items")
     live.sql("ALTER PUBLICATION mine SET (publish = 'insert')", "DELETE FROM items WHERE id = 1")
+    assert "leaves some kinds of change out" in live.error()
     live.run("ALTER PUBLICATION mine SET (publish = 'insert, update, delete, truncate')")
+    live.check("items")
+
+
+def test_a_publication_of_the_slots_name_is_not_taken_over(live):
+    live.define(replication_slot="theirs", tables=["items"])
+    live.sql(ITEMS, PARTS, "CREATE PUBLICATION theirs FOR TABLE parts")
+    assert "Tarn has not made it" in live.error()
+    assert live.select("SELECT prrelid::regclass AS name FROM pg_publication_rel") == [{"name": "parts"}]
+
+
+def test_a_table_that_loses_its_key_is_unpublished_though_the_slot_is_lost(live):
+    live.run(ITEMS)
+    live.sql("SELECT pg_drop_replication_slot('tarn_live')", "ALTER TABLE items DROP CONSTRAINT items_pkey")
+    assert "tarn reset live" in live.error()
+    assert live.sql("WITH u AS (UPDATE items SET n = 0 RETURNING 1) SELECT count(*) FROM u") == "3"
+
+
+def test_a_first_copy_that_failed_leaves_no_slot_once_the_log_is_not_wanted(live):
+    live.sql(ITEMS, "CREATE VIEW bad AS SELECT 1 / (n - 1) AS n FROM items")
+    live.define(tables=["items", "bad"])
+    assert "division by zero" in live.error()
+    kept = "SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"
+    assert live.sql(kept) == "tarn_live"
+    live.define(tables=["items"], changes=False)
+    live.run()
+    assert live.sql(f"{kept} UNION SELECT pubname FROM pg_publication") == ""
+
+
+def test_another_key_makes_a_new_copy(live):
+    live.run(ITEMS, "ALTER TABLE items REPLICA IDENTITY FULL")
+    live.follow("UPDATE items SET n = 7 WHERE id = 1")
+    live.define(table={"key": ["n"]})
+    assert "tarn replay" in live.error()
+    live.lake.tarn("replay", "live.items")
+    live.run()
     live.check("items")

@@ -354,6 +354,13 @@ def test_table_that_an_edit_leaves_out_keeps_its_rows(shop):
     assert shop.ids("orders") == [1, 2, 3]
 
 
+def test_exclude_holds_in_every_schema(shop):
+    shop.sql("CREATE SCHEMA auth; CREATE TABLE auth.sessions (id int)")
+    shop.define(exclude=["sessions", "order"])
+    assert "exclude names `order`" in shop.lake.tarn("run", shop.name).stderr
+    assert shop.tables() == ["orders", "users"]
+
+
 def test_stream_runs_alone(shop, lake):
     shop.run("shop.orders")
     assert shop.tables() == ["orders"]

@@ -26,8 +26,22 @@ constexpr Duration kAssumedTransaction = 1h;
 // A merge takes no harm from a row that comes again, so it can do without.
 constexpr std::size_t kMostSeenForMerge = 100'000;
 constexpr std::size_t kMostSeen = 2'000'000;
+// Stands for a candidate's open transactions, where the database did not tell them.
+constexpr auto kUntold = "untold";
 
 bool is_temporal(const iceberg::Type& type) { return type.is_timestamp() || type.kind == TypeKind::kDate; }
+
+// A column of text is compared as text, and so by what its times read without their offsets.
+std::optional<DateTime> wall_time(std::string_view text) {
+  if (!parse_date_time(text)) return std::nullopt;
+  return parse_date_time(trim(text.substr(0, text.find_first_of("+-Zz", std::size("YYYY-MM-DD")))));
+}
+
+std::string spelled_like(const std::string& value, Timestamp time) {
+  return format_timestamp(
+      std::chrono::floor<std::chrono::seconds>(time),
+      parse_date_time(value)->has_time ? fmt::format("%04Y-%m-%d{}%T", value[10]) : "%04Y-%m-%d");
+}
 
 decode::FieldValue as_value(const std::optional<std::string>& text) {
   return text ? decode::FieldValue{decode::FieldValue::Kind::kString, *text} : decode::FieldValue();
@@ -165,12 +179,27 @@ Status Cursor::find_greatest(Connection& connection) {
     if (batch->column(0)->IsValid(0)) greatest_ = decode::to_text(*batch->column(0), 0);
     return {};
   });
+  const auto find = [&](const std::string& limit) -> Status {
+    greatest_.reset();
+    const std::string where =
+        all_of({table_->selection.where, floor_ ? compare(connection, ">=", *floor_) : name + " IS NOT NULL",
+                limit});
+    TRY(connection.read({as_text, where, name + " DESC", 1}, rows));
+    return rows.flush();
+  };
+
   // One row that is dated in the future would hide all until then.
-  const std::string where =
-      all_of({table_->selection.where, floor_ ? compare(connection, ">=", *floor_) : name + " IS NOT NULL",
-              is_temporal(column().type) ? connection.compare_times(column(), "<=", connection.now()) : ""});
-  TRY(connection.read({as_text, where, name + " DESC", 1}, rows));
-  return rows.flush();
+  const std::string source_type = ascii_lower(column().source_type);
+  if (is_temporal(column().type) ||
+      (table_->selection.as_text.contains(settings().field) && !column().is_guessed &&
+       (source_type.starts_with("date") || source_type.starts_with("timestamp"))))
+    return find(connection.compare_times(column(), "<=", connection.now()));
+  TRY(find(""));
+  const auto time = parse_date_time(greatest_.value_or(""));
+  const Timestamp now = system_clock().now();
+  if (!time || time->micros <= to_micros(now)) return {};
+  const Duration offset(wall_time(*greatest_).value_or(*time).micros - time->micros);
+  return find(compare(connection, "<=", spelled_like(*greatest_, now + offset)));
 }
 
 Status Cursor::settle(Connection& connection, Clock& clock, std::span<Cursor* const> cursors) {
@@ -189,14 +218,15 @@ Status Cursor::settle(Connection& connection, Clock& clock, std::span<Cursor* co
     const std::optional<Duration> lookback = cursor->settings().lookback;
     const Duration assumed = lookback.value_or(kAssumedTransaction);
     const auto has_settled = [&](const Candidate& candidate) {
-      return open ? !share_any(candidate.transactions, *open) : start - candidate.time >= assumed;
+      return open && !candidate.transactions.contains(kUntold) ? !share_any(candidate.transactions, *open)
+                                                               : start - candidate.time >= assumed;
     };
     if (cursor->waiting_ && has_settled(*cursor->waiting_))
       cursor->next_floor_ =
           cursor->raised_floor(std::exchange(cursor->waiting_, std::nullopt)->value, lookback);
     if (!cursor->can_rise()) continue;
 
-    const Candidate newest{*cursor->greatest_, start, first.value_or(std::set<std::string>())};
+    const Candidate newest{*cursor->greatest_, start, first.value_or(std::set<std::string>{kUntold})};
     if (has_settled(newest) || (!open && parse_date_time(newest.value))) {
       cursor->next_floor_ = cursor->raised_floor(newest.value, open ? lookback : assumed);
       cursor->waiting_.reset();
@@ -212,14 +242,15 @@ bool Cursor::can_rise() const {
 }
 
 std::string Cursor::raised_floor(const std::string& value, std::optional<Duration> lookback) const {
-  const auto time = parse_date_time(value);
+  const auto parse = [&](std::string_view text) {
+    return is_temporal(column().type) ? parse_date_time(text) : wall_time(text);
+  };
+  const auto time = parse(value);
   if (!time || !lookback) return value;
   const Timestamp earlier = std::chrono::floor<std::chrono::seconds>(from_micros(time->micros) - *lookback);
-  if (const auto floor = parse_date_time(next_floor_.value_or(""));
-      floor && floor->micros >= to_micros(earlier))
+  if (const auto floor = parse(next_floor_.value_or("")); floor && floor->micros >= to_micros(earlier))
     return *next_floor_;
-  // In the column's own spelling, since it may be text.
-  return format_timestamp(earlier, time->has_time ? fmt::format("%04Y-%m-%d{}%T", value[10]) : "%04Y-%m-%d");
+  return spelled_like(value, earlier);
 }
 
 Status Cursor::add_to(Copier& copier, const Connection& connection) {

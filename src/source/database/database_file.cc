@@ -113,7 +113,8 @@ Status describe_target(const SourceFile& file, const std::vector<std::string>& o
   for (const std::string& name : table.mode->has_unique_key ? table.key : std::vector<std::string>()) {
     const auto column = std::ranges::find(declared, name, &decode::DeclaredColumn::name);
     const auto own = std::ranges::find(own_key, name, decode::snake_case);
-    selection.key.push_back(column != declared.end() ? column->from[0] : own != own_key.end() ? *own : name);
+    const std::string& undeclared = own != own_key.end() ? *own : name;
+    selection.key.push_back(column != declared.end() ? column->from[0] : undeclared);
   }
   selection.keeps_past = table.past != Past::kNothing;
   selection.takes_partial_rows = table.follows_log && !table.unchanged.empty();
@@ -153,6 +154,8 @@ Result<std::shared_ptr<const Source>> read_database(const SourceFile& file) {
       selection.query ? DiscoveredTable() : TRY(discovered_table(file)).value_or(DiscoveredTable());
   selection.table = table.table;
   selection.excluded_by_file = table.excluded_by_file;
+  // Other lists of a stream replace the file's, which here would let through what is meant to stay out.
+  selection.excluded_columns.append_range(table.excluded_by_file);
   if (file.table) TRY(describe_target(file, table.key, selection));
   if (!file.table && settings.changes)
     return file.root["table"].error("`changes` needs a table, such as \"shop.{{{{ stream }}}}\"");

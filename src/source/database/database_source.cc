@@ -189,8 +189,18 @@ class LeaderSource final : public DatabaseSource {
   }
 
  protected:
+  // A first copy that has failed may have made a slot, of which an edit would leave no record.
+  Status release_if_unwanted(const raw::Folder& unfinished) const {
+    const auto claim = TRY(postgres::LogPosition::of(unfinished));
+    const auto named = postgres::LogPosition::named_by(settings);
+    if (claim && (!follows_log || claim->slot != named.slot || claim->publication != named.publication))
+      TRY(release(unfinished));
+    return {};
+  }
+
   Status extract(const Extraction& extraction, raw::Manifest& manifest) const override {
     if (const auto previous = TRY(manifest_in(extraction.previous))) TRY(check_can_follow(*previous));
+    if (!extraction.is_trial) TRY(release_if_unwanted(extraction.folder));
     std::deque<TableCrawl> tables;
     for (const auto& [pipeline, source, folder, previous, may_stay] : extraction.streams) {
       TableCrawl& table = tables.emplace_back(static_cast<const TableSource&>(*source).selection, folder,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "decode/names.h"
 #include "source/database/postgres/capture.h"
@@ -48,6 +49,17 @@ Result<std::vector<ListedTable>> choose_tables(const Settings& settings,
     return fail("source.database.tables names `{}`, and the database has no such table{}", excerpt(wanted),
                 printable(suggestion(wanted, known)));
   }
+  // When in doubt a table stays out, so there a name with no schema stands for all.
+  const auto excludes = [](const std::string& pattern, ListedTable one) {
+    one.needs_no_schema = true;
+    return matches(pattern, one);
+  };
+  for (const std::string& name : settings.exclude) {
+    if (!name.contains('*') &&
+        std::ranges::none_of(all, [&](const ListedTable& one) { return excludes(name, one); }))
+      log::warn("source.database.exclude names `{}`, and the database has no such table{}", excerpt(name),
+                printable(suggestion(name, names)));
+  }
   std::vector<ListedTable> chosen = all;
   std::erase_if(chosen, [&](const ListedTable& one) {
     const auto takes = [&](const std::string& pattern) {
@@ -55,7 +67,7 @@ Result<std::vector<ListedTable>> choose_tables(const Settings& settings,
     };
     return !(settings.tables.empty() ? one.is_ordinary : std::ranges::any_of(settings.tables, takes)) ||
            std::ranges::any_of(settings.exclude,
-                               [&](const std::string& pattern) { return matches(pattern, one); });
+                               [&](const std::string& pattern) { return excludes(pattern, one); });
   });
   if (!chosen.empty()) return chosen;
   return fail(

@@ -32,12 +32,8 @@ class MySql final : public Connection {
   Status begin(std::span<const std::string> froms) override {
     quiet_mark_ = TRY(quiet_mark(session_));
     TRY(session_.query(kBeginSnapshot));
-    // From now on none can be swapped for another table, which the snapshot would show half filled.
-    for (const std::string& from : froms) {
-      const auto held = session_.query(fmt::format("SELECT 1 FROM {} LIMIT 0", from));
-      if (failed_with(held, ErrorKind::kTransient)) return std::unexpected(held.error());
-    }
-    return {};
+    held_.assign_range(froms);
+    return hold_tables(session_);
   }
 
   // A snapshot cannot be shared, and the usual way to equal ones is a lock that stops all writes.
@@ -48,7 +44,9 @@ class MySql final : public Connection {
           SELECT 1 FROM information_schema.engines
           WHERE transactions = 'YES' AND support IN ('YES', 'DEFAULT') AND engine NOT IN ('InnoDB', 'SEQUENCE'))sql"));
       TRY(other.query(kBeginSnapshot));
-      if (other_engines.empty() && TRY(quiet_mark(other)) == quiet_mark_)
+      // An ALTER that waits for the first connection would hold this one up, and the application with it.
+      TRY(other.query("SET SESSION lock_wait_timeout = 1"));
+      if (other_engines.empty() && TRY(quiet_mark(other)) == quiet_mark_ && hold_tables(other))
         return std::make_unique<MySql>(address_, std::move(other));
     }
     log::debug(
@@ -138,6 +136,15 @@ class MySql final : public Connection {
   std::string now() const override { return "NOW(6)"; }
 
  private:
+  // From now on none can be swapped for another table, which the snapshot would show half filled.
+  Status hold_tables(Session& session) const {
+    for (const std::string& from : held_) {
+      const auto held = session.query(fmt::format("SELECT 1 FROM {} LIMIT 0", from));
+      if (failed_with(held, ErrorKind::kTransient)) return std::unexpected(held.error());
+    }
+    return {};
+  }
+
   std::string account() {
     const std::string both =
         session_.query_one("SELECT CURRENT_USER()").value_or(Texts{address_.user + "@%"})[0];
@@ -147,6 +154,7 @@ class MySql final : public Connection {
 
   Address address_;
   Session session_;
+  Texts held_;
   std::optional<std::string> quiet_mark_;  // from before the snapshot
 };
 

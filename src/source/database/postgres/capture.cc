@@ -106,9 +106,12 @@ class Capture {
     Session replication = TRY(Session::open(url_, Session::Use::kReplication));
     const Server server = TRY(Server::identify(replication));
     if (before) {
-      if (const std::string gap = TRY(find_gap(session_, replication, server, position_)); !gap.empty())
+      if (const std::string gap = TRY(find_gap(session_, replication, server, position_)); !gap.empty()) {
+        if (server.has(position_) && !extraction_.is_trial)
+          std::ignore = unpublish(session_, position_, TRY(describe_for_log(session_, names_, position_)));
         return fail("{}, so changes may be missing. To start with a new copy, run `tarn reset {} --yes`", gap,
                     extraction_.pipeline);
+      }
     } else {
       position_.cluster = server.cluster;
       position_.database = server.database;
@@ -142,6 +145,15 @@ class Capture {
           "pg_drop_replication_slot('{0}');",
           position_.slot);
     }
+    const bool has_claimed =
+        claimed && claimed->owns_publication && claimed->publication == position_.publication;
+    if (!settings_.slot.empty() && position_.owns_publication && !has_claimed &&
+        TRY(has_publication(session_, position_))) {
+      return fail(
+          "the publication {} exists, and Tarn has not made it. To read it as it is, name it in "
+          "source.database.publication; or set replication_slot to another name",
+          position_.publication);
+    }
     if (slot && !slot->unusable.empty())
       return fail("the replication slot {} {}; drop it", position_.slot, slot->unusable);
     position_.owns_slot = is_own || !slot;
@@ -164,6 +176,8 @@ class Capture {
   // The publication comes before any slot, since changes from before it cannot be read.
   Status inspect_tables() {
     LoggedTables found = TRY(describe_for_log(session_, names_, position_));
+    // Before anything can fail, since the application may be waiting for it.
+    if (!extraction_.is_trial) TRY(unpublish(session_, position_, found));
     TRY(require(TRY(examine_tables(session_, position_, found))));
     if (!extraction_.is_trial && TRY(publish(session_, position_, found)))
       found = TRY(describe_for_log(session_, names_, position_));
@@ -181,10 +195,12 @@ class Capture {
     return {};
   }
 
-  Status adopt(Followed& table, LoggedTables& found) const {
+  static Status adopt(Followed& table, LoggedTables& found) {
     TableCrawl& crawl = *table.crawl;
     if (!found.contains(crawl.selection.table)) return no_such_table(crawl.selection.table);
     table.table = found.at(crawl.selection.table);
+    // An update has landed its old row only if it changed the key of that time.
+    table.table.marks.insert("table key " + dump(crawl.selection.key));
     crawl.relation =
         TRY(within(crawl.manifest.pipeline, select_columns(crawl.selection, table.table.described.relation)));
     table.unsent_columns = drop_columns(crawl.relation, table.table.unsent_columns);

@@ -190,7 +190,9 @@ Result<std::string> Postgres::written_since(const std::string& receipt) {
 
 // pg_locks shows every transaction to every role, and from its start, which is the time that now() gives it.
 Result<std::optional<std::set<std::string>>> Postgres::open_transactions() {
-  if (TRY(session_.query_one("SELECT pg_is_in_recovery()")).is_true(0)) return std::nullopt;
+  if (TRY(session_.query_one("SELECT pg_is_in_recovery() OR EXISTS (SELECT FROM pg_subscription_rel)"))
+          .is_true(0))
+    return std::nullopt;
   std::set<std::string> open;
   for (const Row& row : TRY(session_.query(R"sql(
       SELECT l.virtualtransaction, l.pid IS NULL FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
@@ -206,7 +208,7 @@ std::vector<Advice> Postgres::examine(bool has_cursor) {
   if (!has_cursor || open_transactions().value_or(std::set<std::string>())) return {};
   return {
       {"cursor", Advice::Level::kWarning,
-       "a standby does not show the primary's open transactions, so a row is missed if its transaction takes "
+       "a replica does not show the primary's open transactions, so a row is missed if its transaction takes "
        "longer than source.incremental.lookback, by default 1h; read from the primary"}};
 }
 

@@ -10,6 +10,11 @@ namespace {
 
 using enum Advice::Level;
 
+// In a transaction of its own, so that no table's lock is held while another's is awaited.
+Status write(Session& session, const std::string& statement) {
+  return session.execute(fmt::format("BEGIN READ WRITE; {}; COMMIT", statement));
+}
+
 }  // namespace
 
 Result<std::vector<Advice>> examine_server(Session& session, const LogPosition& position, bool has_slot) {
@@ -20,11 +25,10 @@ Result<std::vector<Advice>> examine_server(Session& session, const LogPosition& 
              current_setting('max_replication_slots'), (SELECT count(*) FROM pg_replication_slots),
              current_setting('max_wal_senders'), (SELECT count(*) FROM pg_stat_replication),
              current_setting('max_slot_wal_keep_size') = '-1', has_database_privilege(current_database(), 'CREATE'),
-             p.oid IS NOT NULL, pubinsert AND pubupdate AND pubdelete AND pubtruncate,
-             quote_ident(current_user), quote_ident(current_database())
+             p.oid IS NOT NULL, quote_ident(current_user), quote_ident(current_database())
       FROM pg_roles LEFT JOIN pg_publication p ON pubname = $1 WHERE rolname = current_user)sql",
                                           {position.publication}));
-  const std::string user = facts.text(10);
+  const std::string user = facts.text(9);
   const std::string publication = quote_name(position.publication);
   std::vector<Advice> findings;
   const auto check = [&](const char* name, bool holds, std::string otherwise, Advice::Level level = kFailed) {
@@ -54,22 +58,27 @@ Result<std::vector<Advice>> examine_server(Session& session, const LogPosition& 
           fmt::format("{0} may not create a publication; name one of your own in "
                       "source.database.publication, or run: GRANT "
                       "CREATE ON DATABASE {1} TO {0};",
-                      user, facts.text(11)));
+                      user, facts.text(10)));
   } else {
     check("publication", facts.is_true(8),
           fmt::format("there is no publication {0}; run: CREATE PUBLICATION {0};", publication));
   }
-  check("publication", !facts.is_true(8) || facts.is_true(9),
-        fmt::format("the publication {0} leaves some kinds of change out; run: ALTER PUBLICATION {0} SET "
-                    "(publish = 'insert, "
-                    "update, delete, truncate');",
-                    publication));
   return findings;
 }
 
 Result<std::vector<Advice>> examine_tables(Session& session, const LogPosition& position,
                                            const LoggedTables& tables) {
   std::vector<Advice> findings;
+  if (!TRY(session.query("SELECT FROM pg_publication WHERE pubname = $1 AND NOT (pubinsert AND pubupdate AND "
+                         "pubdelete AND pubtruncate)",
+                         {position.publication}))
+           .empty()) {
+    findings.push_back(
+        {"publication", kFailed,
+         fmt::format("the publication {0} leaves some kinds of change out; run: ALTER PUBLICATION {0} SET "
+                     "(publish = 'insert, update, delete, truncate');",
+                     quote_name(position.publication))});
+  }
   std::vector<std::string> unpublished;
   for (const auto& [name, table] : tables) {
     const std::string shown = printable(name.text());
@@ -108,33 +117,40 @@ Status require(const std::vector<Advice>& findings) {
   return failed.empty() ? Status() : fail("{}", join(failed, "\n"));
 }
 
+Result<bool> has_publication(Session& session, const LogPosition& position) {
+  return !TRY(session.query("SELECT FROM pg_publication WHERE pubname = $1", {position.publication})).empty();
+}
+
+Status unpublish(Session& session, const LogPosition& position, const LoggedTables& tables) {
+  if (!position.owns_publication) return {};
+  std::set<std::int64_t> wanted;
+  for (const LoggedTable& table : std::views::values(tables)) {
+    if (table.obstacle.empty()) wanted.insert(table.described.oid);
+  }
+  for (const Row& member : TRY(session.query("SELECT prrelid, prrelid::regclass FROM pg_publication p JOIN "
+                                             "pg_publication_rel ON prpubid = p.oid WHERE pubname = $1",
+                                             {position.publication}))) {
+    if (!wanted.contains(member.integer(0)))
+      TRY(write(session, fmt::format("ALTER PUBLICATION {} DROP TABLE ONLY {}",
+                                     quote_name(position.publication), member.text(1))));
+  }
+  return {};
+}
+
 Result<bool> publish(Session& session, const LogPosition& position, const LoggedTables& tables) {
   if (!position.owns_publication) return false;
   const std::string name = quote_name(position.publication);
-  const std::vector<Row> members =
-      TRY(session.query("SELECT prrelid, prrelid::regclass FROM pg_publication p LEFT JOIN "
-                        "pg_publication_rel ON prpubid = p.oid WHERE pubname = $1",
-                        {position.publication}));
   std::vector<std::string> statements;
-  if (members.empty()) {
+  if (!TRY(has_publication(session, position))) {
     statements.push_back(
         fmt::format("CREATE PUBLICATION {}{}", name,
                     session.version() >= 18 ? " WITH (publish_generated_columns = stored)" : ""));
   }
-  std::set<std::int64_t> wanted;
   for (const auto& [table, facts] : tables) {
-    if (!facts.obstacle.empty()) continue;
-    wanted.insert(facts.described.oid);
-    if (!facts.is_published)
+    if (facts.obstacle.empty() && !facts.is_published)
       statements.push_back(fmt::format("ALTER PUBLICATION {} ADD TABLE ONLY {}", name, qualified(table)));
   }
-  for (const Row& member : members) {
-    if (member.values[0] && !wanted.contains(member.integer(0)))
-      statements.push_back(fmt::format("ALTER PUBLICATION {} DROP TABLE ONLY {}", name, member.text(1)));
-  }
-  // One at a time, so that no table's lock is held while another's is awaited.
-  for (const std::string& statement : statements)
-    TRY(session.execute(fmt::format("BEGIN READ WRITE; {}; COMMIT", statement)));
+  for (const std::string& statement : statements) TRY(write(session, statement));
   return !statements.empty();
 }
 

@@ -14,7 +14,12 @@ Result<std::vector<Advice>> examine_tables(Session& session, const LogPosition& 
 // All that have failed, as one error.
 Status require(const std::vector<Advice>& findings);
 
-// Gives Tarn's own publication just those of the tables that may be in one. Returns whether that changed it.
+// Adds to Tarn's own publication those of the tables that may be in one. Returns whether that changed it.
 Result<bool> publish(Session& session, const LogPosition& position, const LoggedTables& tables);
+
+// Takes out of Tarn's own publication the tables that are not among these, or whose writes would fail there.
+Status unpublish(Session& session, const LogPosition& position, const LoggedTables& tables);
+
+Result<bool> has_publication(Session& session, const LogPosition& position);
 
 }  // namespace tarn::database::postgres

@@ -141,7 +141,7 @@ class Sqlite final : public Connection {
                             const std::string& time) const override {
     if (how == "<") return fmt::format("NOT ({})", compare_times(column, ">=", time));
     const std::string name = quote_name(column.name);
-    const std::string exact = fmt::format(
+    std::string exact = fmt::format(
         "iif(typeof({0}) = 'text' AND {0} GLOB '[0-9][0-9][0-9][0-9]-*', julianday({0}), NULL) {1} "
         "julianday({2})",
         name, how, time);
