@@ -79,8 +79,9 @@ Result<bool> PendingLoad::apply() {
     ended.append_range(crawl.files.deleted);
     if (!mode.has_unique_key && table_.follows_log) {
       unkeyed_deletes.append_range(crawl.files.deleted);
-    } else if (!folds && !ended.empty())
+    } else if (!folds && !ended.empty()) {
       incoming.back().tombstones = TRY(tombstones_->write(ended));
+    }
   }
   const bool ranks_tombstones = tombstones_ && !mode.tombstone_columns(table_).empty();
   const ModeContext context{context_.runs, table_, rows_,

@@ -12,7 +12,7 @@ Result<std::optional<CrawlRecord>> last_published_by_stream(const Lake& lake, co
   // In this order: a stream is dealt its crawl before the leader's is complete.
   std::optional<CrawlRecord> led = TRY(lake.runs.last_before(stream.leader(), Timestamp::max()));
   const std::vector<CrawlRecord> unfinished = TRY(lake.runs.unfinished(stream.name));
-  const auto own = TRY(lake.runs.last_finished(stream.name));
+  auto own = TRY(lake.runs.last_finished(stream.name));
   if (!own || !led) return own;
 
   const auto waiting = std::ranges::upper_bound(unfinished, own->slot, {}, &CrawlRecord::slot);
@@ -28,7 +28,7 @@ Result<std::optional<CrawlRecord>> last_published_by_stream(const Lake& lake, co
 
 // A leader's run counts as finished once a later one has taken over its loads, so only its streams can tell.
 Result<std::optional<CrawlRecord>> last_published_from_log(const Lake& lake, const Pipeline& leader) {
-  const auto finished = TRY(lake.runs.last_finished(leader.name));
+  auto finished = TRY(lake.runs.last_finished(leader.name));
   if (!finished || TRY(lake.runs.unfinished(leader.name)).empty()) return finished;
   Timestamp waiting = Timestamp::max();
   for (const std::string& name : lake.project.pipelines_of(leader.name)) {

@@ -67,9 +67,8 @@ std::string name_for_database(std::string_view url) {
   url = url.substr(0, url.find('?'));
   const std::string_view last = url.substr(url.find_last_of("/:") + 1);
   const std::string name = decode::snake_case(last.substr(0, last.find('.')));
-  const bool has_path = url.starts_with("sqlite:") ||
-                        url.find('/', url.find("://") == std::string_view::npos ? 0 : url.find("://") + 3) !=
-                            std::string_view::npos;
+  const bool has_path =
+      url.starts_with("sqlite:") || url.substr(url.contains("://") ? url.find("://") + 3 : 0).contains('/');
   return has_path && !last.empty() && !last.contains('$') && is_pipeline_name(name) &&
                  parse_target_name(name + ".t")
              ? name

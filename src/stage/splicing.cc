@@ -115,7 +115,7 @@ class Splicer {
              .spec_id = table.default_spec_id}));
       }
       TRY(writer->splice(page, *columns, [&](std::int64_t rows) { return page_numbers(input.page, rows); }));
-      if (writer->bytes_written() >= kSplicedFileBytes) TRY(close(std::move(writer)));
+      if (writer->bytes_written() >= kSplicedFileBytes) TRY(close(std::exchange(writer, nullptr)));
     }
     return writer ? close(std::move(writer)) : Status();
   }
