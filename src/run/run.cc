@@ -264,7 +264,7 @@ Status finish_runs(const Lake& lake, const Pipeline& pipeline, const RunRequest&
 
 // A run by hand reads the log up to now, even if the slot has had its crawl. And a reset leaves the streams
 // that keep their past with crawls that the leader's next one must follow.
-Result<Timestamp> slot_for_log(const Lake& lake, const Pipeline& leader, Timestamp slot, bool is_named) {
+Result<Timestamp> slot_for_leader(const Lake& lake, const Pipeline& leader, Timestamp slot, bool is_named) {
   const auto own = TRY(current_crawl(lake, leader, slot));
   if (own && (is_named || own->status == CrawlStatus::kUnfinished)) return slot;
   if (own && !leader.schedule) slot = std::chrono::floor<std::chrono::milliseconds>(lake.clock.now());
@@ -284,8 +284,11 @@ Result<Timestamp> claim_slot(const Lake& lake, const Pipeline& pipeline, const R
   const auto lock = TRY(lake.lock("the slots of " + pipeline.name));
   const Timestamp slot = TRY(choose_slot(lake, pipeline, request));
   if (request.only.value_or(Stage::kCrawl) != Stage::kCrawl) return slot;
-  if (pipeline.follows_log()) {
-    const Timestamp next = TRY(slot_for_log(lake, pipeline, slot, request.slot.has_value()));
+  // With no schedule, one table's failing load would keep the others at this crawl.
+  const auto led =
+      pipeline.is_leader() && !pipeline.schedule ? TRY(current_crawl(lake, pipeline, slot)) : std::nullopt;
+  if (pipeline.follows_log() || (led && !led->error.empty() && !request.recrawl)) {
+    const Timestamp next = TRY(slot_for_leader(lake, pipeline, slot, request.slot.has_value()));
     if (next != slot && !TRY(current_crawl(lake, pipeline, next)))
       TRY(begin_crawl(lake, pipeline, next, {.force = true}));
     if (next != slot) return next;
