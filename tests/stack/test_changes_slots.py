@@ -237,7 +237,7 @@ def test_two_lakes_on_one_slot(live, tmp_path):
 
     # One that is told to use the slot takes changes from the first, which must notice.
     thief = Followed(Lake(tmp_path / "third"), live.server, live.url)
-    thief.define(replication_slot=SLOT)
+    thief.define(replication_slot=SLOT, publication=SLOT)
     thief.run(BUMP)
     assert_stops(live, "has gone on to")
 
