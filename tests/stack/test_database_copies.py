@@ -357,7 +357,7 @@ def test_table_that_an_edit_leaves_out_keeps_its_rows(shop):
 def test_exclude_holds_in_every_schema(shop):
     shop.sql("CREATE SCHEMA auth; CREATE TABLE auth.sessions (id int)")
     shop.define(exclude=["sessions", "order"])
-    assert "exclude names `order`" in shop.lake.tarn("run", shop.name).stderr
+    assert "exclude names `order`" in shop.lake.tarn("run", "shop").stderr
     assert shop.tables() == ["orders", "users"]
 
 
