@@ -194,7 +194,7 @@ class LeaderSource final : public DatabaseSource {
     const auto claim = TRY(postgres::LogPosition::of(unfinished));
     const auto named = postgres::LogPosition::named_by(settings);
     if (claim && (!follows_log || claim->slot != named.slot || claim->publication != named.publication))
-      TRY(release(unfinished));
+      std::ignore = TRY(release(unfinished));
     return {};
   }
 
