@@ -5,6 +5,7 @@ import subprocess
 from contextlib import contextmanager
 
 from harness import wait_for
+from stalling import running
 
 # Five ranges, and pages of over a megabyte.
 BIG = """
@@ -115,15 +116,6 @@ class Shop:
     def await_waiters(self, count):
         """Until that many of the database's connections wait for a lock."""
         wait_for(lambda: self.connections("wait_event_type = 'Lock'") == count)
-
-
-@contextmanager
-def running(lake, *args):
-    with lake.start(*args) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def finish(process):

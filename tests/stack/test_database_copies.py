@@ -6,9 +6,10 @@ import json
 import pyarrow.parquet
 import pytest
 from changing import status
-from copying import BIG, Shop, finish, gate, running
+from copying import BIG, Shop, finish, gate
 from feed import FORGET_AT_ONCE
 from pyiceberg.conversions import from_bytes
+from stalling import running
 
 SMALL = """
     CREATE TABLE orders (id int PRIMARY KEY, v text); INSERT INTO orders VALUES (1, 'a'), (2, 'b');

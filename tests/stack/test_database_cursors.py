@@ -2,7 +2,8 @@
 
 import pyarrow.parquet
 import pytest
-from copying import Shop, finish, running
+from copying import Shop, finish
+from stalling import running
 
 TABLES = """
     CREATE TABLE keyed (id bigserial PRIMARY KEY, at timestamptz DEFAULT now(), v text);

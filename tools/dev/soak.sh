@@ -25,23 +25,10 @@ soak_test() {
   python_module pytest --numprocesses=0 --capture=no "tests/soak/test_$1.py" "${@:2}"
 }
 
-soak_restarts() {
-  local option restarts=50 seed=0
-  for option; do
-    case $option in
-      --restarts=*) restarts=${option#*=} ;;
-      --seed=*) seed=${option#*=} ;;
-    esac
-  done
-  build tarn
-  stack_environments
-  TARN_TEST_RESTARTS=$restarts TARN_TEST_SEED=$seed \
-    python_module pytest --numprocesses=0 --capture=no tests/stack/test_restarts.py
-}
-
-soak_pgbench() {
-  local option kills=200 restarts=10 seed=0
-  for option; do
+# Runs tests/stack/test_$1.py with $2 restarts of PostgreSQL, unless the further arguments say otherwise.
+soak_with_restarts() {
+  local option kills=200 restarts=$2 seed=0
+  for option in "${@:3}"; do
     case $option in
       --kills=*) kills=${option#*=} ;;
       --restarts=*) restarts=${option#*=} ;;
@@ -51,7 +38,7 @@ soak_pgbench() {
   build tarn
   stack_environments
   TARN_TEST_KILLS=$kills TARN_TEST_RESTARTS=$restarts TARN_TEST_SEED=$seed \
-    python_module pytest --numprocesses=0 --capture=no tests/stack/test_pgbench.py
+    python_module pytest --numprocesses=0 --capture=no "tests/stack/test_$1.py"
 }
 
 soak_backups() {
@@ -77,8 +64,8 @@ soak() {
   for part in "${parts[@]}"; do
     case $part in
       sanitizers) sanitizers ;;
-      restarts) soak_restarts "$@" ;;
-      pgbench) soak_pgbench "$@" ;;
+      restarts) soak_with_restarts restarts 50 "$@" ;;
+      pgbench) soak_with_restarts pgbench 10 "$@" ;;
       sequences) build tarn_model; soak_test sequences "${options[@]}" ;;
       kills) build tarn; soak_test kills "${options[@]}" ;;
       backups) soak_backups ;;
